@@ -1,0 +1,4 @@
+from kgc_pyg.cli import main
+
+if __name__ == "__main__":
+    main()

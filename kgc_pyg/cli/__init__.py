@@ -1,0 +1,43 @@
+"""The `kgc-pyg` command. Commands import torch when they run, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from kgc_pyg.cli import answering, training
+from kgc_pyg.cli.output import printable
+from kgc_pyg.errors import InputError
+
+app = typer.Typer(
+    help="Knowledge graph completion: train on triples, and rank the missing entity.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    training.train,
+    training.evaluate,
+    answering.predict,
+    training.inspect,
+    answering.calibrate,
+    answering.add,
+    answering.export,
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large tensors
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    logger = logging.getLogger("kgc_pyg")
+    logger.addHandler(logging.StreamHandler())
+    logger.propagate = False
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    try:
+        app(prog_name="kgc-pyg")
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {printable(str(error))}")

@@ -1,0 +1,5 @@
+"""From files, tables and PyG objects to a `KnowledgeGraph`."""
+
+from kgc_pyg.data.readers.read import Source, read, read_named
+
+__all__ = ["Source", "read", "read_named"]

@@ -1,0 +1,7 @@
+"""Ranks, metrics and top-k search for any `KGEModel`."""
+
+from kgc_pyg.evaluation.metrics import METRICS, TIE_RULES, evaluate, ranks
+from kgc_pyg.evaluation.search import top_k
+from kgc_pyg.evaluation.sweep import Sweep, inference
+
+__all__ = ["METRICS", "TIE_RULES", "Sweep", "evaluate", "inference", "ranks", "top_k"]

@@ -1,0 +1,42 @@
+"""The best candidates for each query."""
+
+import torch
+from torch import Tensor
+
+from kgc_pyg.data.known import KnownTriples
+from kgc_pyg.evaluation.sweep import CHUNK_QUERIES, Sweep
+
+
+def top_k(
+    sweep: Sweep, anchor: Tensor, relation: Tensor, k: int, known: KnownTriples | None = None
+) -> tuple[Tensor, Tensor]:
+    """`[n, k]` scores and entities, best first, less the `known` answers.
+
+    Where a query has fewer than `k` candidates left, the remaining scores are `-inf`.
+    """
+    k = min(k, sum(map(len, sweep.blocks)))
+    if not k or not len(anchor):
+        return torch.zeros(len(anchor), k), anchor.new_zeros(len(anchor), k)
+    size = int(relation.max()) + 1
+    keys, place = (anchor * size + relation).to(sweep.device).unique(return_inverse=True)
+    found = [_search(sweep, x // size, x % size, k, known) for x in keys.split(CHUNK_QUERIES)]
+    scores, entities = (torch.cat(parts)[place].cpu() for parts in zip(*found))
+    return scores, entities
+
+
+def _search(
+    sweep: Sweep, anchor: Tensor, relation: Tensor, k: int, known: KnownTriples | None
+) -> tuple[Tensor, Tensor]:
+    prepared = sweep.queries(anchor, relation)
+    best = torch.full((len(anchor), k), -torch.inf, device=sweep.device)
+    found = anchor.new_zeros(len(anchor), k)
+    for block, entities in enumerate(sweep.blocks):
+        for start in range(0, len(anchor), sweep.rows):
+            rows = slice(start, start + sweep.rows)
+            scores = sweep.scores(prepared, rows, block)
+            if known is not None:
+                scores[known.among(anchor[rows], relation[rows], entities)] = -torch.inf
+            values, column = scores.topk(min(k, len(entities)))
+            best[rows], order = torch.cat([best[rows], values.float()], dim=1).topk(k)
+            found[rows] = torch.cat([found[rows], entities[column]], dim=1).gather(1, order)
+    return best, found

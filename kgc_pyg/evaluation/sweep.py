@@ -1,0 +1,109 @@
+"""Scoring many queries against many candidates, block by block, in bounded memory."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import KGEModel
+
+from kgc_pyg.errors import InputError
+from kgc_pyg.nn.dispatch import scorer
+from kgc_pyg.nn.scoring import Queries
+
+CHUNK_QUERIES = 16384  # prepared at once
+BLOCK_CANDIDATES = 20480
+# glibc reuses freed blocks below 32 MiB, and maps larger ones afresh, page by page.
+_BLOCK_SCORES = {"cpu": 7 * 2**20, "cuda": 2**27}
+_PIECE = 1024
+
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
+@contextmanager
+def inference(model: torch.nn.Module) -> Iterator[None]:
+    """No gradients, dropout or reduced precision. The model's mode is put back afterwards."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        with torch.no_grad(), torch.autocast(device_of(model).type, enabled=False):
+            yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def refuse_nan(scores: Tensor) -> Tensor:
+    if scores.numel() and scores.amax().isnan():
+        raise InputError("A score is NaN, so the model's weights are unusable. Train it again.")
+    return scores
+
+
+def _in_pieces(make: Callable[..., Queries], *index: Tensor) -> Queries:
+    """`make(*index)`, a few rows at a time so that its temporaries stay small."""
+    out: Queries = ()
+    for start in range(0, len(index[0]), _PIECE):
+        parts = make(*(x[start : start + _PIECE] for x in index))
+        out = out or tuple(x.new_empty(len(index[0]), *x.shape[1:]) for x in parts)
+        for whole, part in zip(out, parts):
+            whole[start : start + _PIECE] = part
+    return out
+
+
+class Sweep:
+    """A model's candidates in blocks. Make and use it under `inference`.
+
+    Args:
+        model: The model, whose weights must not change while this is in use.
+        entities: The sorted, distinct candidates. By default, all entities.
+        cache_bytes: How much memory prepared blocks may keep. The latest one is always kept.
+    """
+
+    def __init__(self, model: KGEModel, entities: Tensor | None = None, cache_bytes: int = 0):
+        self.device = device_of(model)
+        self.form = scorer(model)
+        self.cache_bytes = cache_bytes
+        self._choose(torch.arange(model.num_nodes) if entities is None else entities)
+
+    def _choose(self, entities: Tensor) -> None:
+        count = max(math.ceil(len(entities) / BLOCK_CANDIDATES), 1)
+        self.blocks = entities.to(self.device).split(max(math.ceil(len(entities) / count), 1))
+        self.rows = _BLOCK_SCORES.get(self.device.type, 2**23) // max(len(self.blocks[0]), 1024)
+        self._cache: dict[int, Tensor] = {}
+
+    def among(self, entities: Tensor) -> "Sweep":
+        """The same model over other candidates, with no need to pass its messages again."""
+        other = copy.copy(self)
+        other._choose(entities)
+        return other
+
+    def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
+        return _in_pieces(self.form.queries, anchor, relation)
+
+    def candidates(self, block: int) -> Tensor:
+        if block not in self._cache:
+            if sum(kept.nbytes for kept in self._cache.values()) > self.cache_bytes:
+                self._cache.popitem()
+            prepare = lambda index: (self.form.candidates(index),)  # noqa: E731
+            self._cache[block] = _in_pieces(prepare, self.blocks[block])[0]
+        return self._cache[block]
+
+    def scores(self, queries: Queries, rows: Tensor | slice, block: int) -> Tensor:
+        """Some rows of prepared queries against one block of candidates."""
+        return refuse_nan(self.form.scores(tuple(x[rows] for x in queries), self.candidates(block)))
+
+    def pairs(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        """The score of each query's one given answer."""
+
+        def score(anchor: Tensor, relation: Tensor, answer: Tensor) -> Queries:
+            queries = self.form.queries(anchor, relation)
+            return (self.form.pairs(queries, self.form.candidates(answer)),)
+
+        if not len(anchor):
+            return torch.zeros(0)
+        index = (x.to(self.device) for x in (anchor, relation, answer))
+        return refuse_nan(_in_pieces(score, *index)[0]).cpu()

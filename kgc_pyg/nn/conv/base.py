@@ -1,0 +1,76 @@
+"""The aggregation that Equations 1, 6 and 8 of the ReadE paper share."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch_geometric import EdgeIndex
+from torch_geometric.nn import MessagePassing
+from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
+from torch_geometric.utils import spmm
+
+
+class NeighborConv(MessagePassing):
+    """A layer that adds each node's own features to the sum or mean of its neighbours'."""
+
+    SUPPORTS_FUSED_EDGE_INDEX = True
+
+    def __init__(self, in_channels: int, out_channels: int, aggr: str, **kwargs: Any) -> None:
+        super().__init__(aggr=aggr, **kwargs)
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.lin = torch.nn.Linear(in_channels, out_channels, bias=False)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.lin.reset_parameters()
+
+    def smooth(
+        self,
+        x: Tensor | OptPairTensor,
+        edge_index: Adj,
+        edge_weight: OptTensor = None,
+        size: Size = None,
+    ) -> Tensor:
+        """The message passing alone, with no parameters: `[..., N, c]` to `[..., N, c]`."""
+        pair: OptPairTensor = (x, x) if isinstance(x, Tensor) else x
+        # propagate_type: (x: OptPairTensor, edge_weight: OptTensor)
+        out = self.propagate(edge_index, x=pair, edge_weight=edge_weight, size=size)
+        return out if pair[1] is None else out + pair[1]
+
+    def message(self, x_j: Tensor, edge_weight: OptTensor) -> Tensor:
+        return x_j if edge_weight is None else edge_weight.view(-1, 1) * x_j
+
+    def message_and_aggregate(
+        self, edge_index: Adj, x: OptPairTensor, edge_weight: OptTensor
+    ) -> Tensor:
+        # A sparse product takes one matrix, so a stack of them goes side by side.
+        source = x[0].movedim(-2, 0)
+        flat = source.flatten(1)
+        with torch.autocast(flat.device.type, enabled=False):  # no sparse kernel for bfloat16
+            if isinstance(edge_index, EdgeIndex):
+                targets = edge_index.sparse_size(1) if x[1] is None else x[1].size(-2)
+                out = self._product(_sized(edge_index, (len(flat), targets)), flat, edge_weight)
+            elif edge_weight is not None:
+                raise ValueError("A sparse matrix carries its weights as values. Pass no others.")
+            else:
+                out = spmm(edge_index, flat, reduce=self.aggr)
+        return out.unflatten(1, source.shape[1:]).movedim(0, -2)
+
+    def _product(self, edge_index: EdgeIndex, x: Tensor, weight: OptTensor) -> Tensor:
+        if weight is None or not weight.requires_grad or self.aggr not in ("sum", "mean"):
+            return edge_index.matmul(x, weight, reduce=self.aggr, transpose=True)
+        # For learnt weights, `matmul` would copy the features once for every edge.
+        (pointer, source), _ = edge_index.get_csc()
+        out = F.embedding_bag(source, x, pointer[:-1], mode="sum", per_sample_weights=weight)
+        return out / pointer.diff().clamp(min=1)[:, None] if self.aggr == "mean" else out
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.in_channels}, {self.out_channels})"
+
+
+def _sized(edge_index: EdgeIndex, size: tuple[int, int | None]) -> EdgeIndex:
+    """An `EdgeIndex` made with no size would leave out the isolated nodes at the end."""
+    if edge_index.sparse_size() == size:
+        return edge_index
+    return EdgeIndex(edge_index.as_tensor(), sparse_size=size, sort_order="col")

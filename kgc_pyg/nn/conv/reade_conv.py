@@ -1,0 +1,47 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.typing import Adj, OptPairTensor, Size
+
+from kgc_pyg.nn.conv.base import NeighborConv
+
+
+class ReadEConv(NeighborConv):
+    r"""The relation-gated layer of "ReadE: Learning Relation-Dependent Entity Representation for
+    Knowledge Graph Completion" (Equations 6 and 7).
+
+    .. math::
+        g_r &= \sigma(W^f h_r + g^f) \\
+        z'_i(r) &= \frac{1}{|N(i)|} \sum_{j \in N(i)} (g_r \odot z_j) W + (g_r \odot z_i) W
+
+    The gate is the same for every node, so messages pass once for all relations. The layer takes
+    the edges that it is given: parallel ones count twice, and it adds no inverse ones.
+
+    Args:
+        in_channels: The size of :math:`z`.
+        out_channels: The size of :math:`z'`.
+        relation_channels: The size of :math:`h_r`.
+        **kwargs: Further arguments of `MessagePassing`.
+
+    Shapes:
+        x: `[N, in]`, or `[R, N, in]` from an earlier layer, or a pair for a bipartite graph.
+        h: `[d_r]` for one relation, giving `[N, out]`, or `[R, d_r]`, giving `[R, N, out]`.
+    """
+
+    def __init__(
+        self, in_channels: int, out_channels: int, relation_channels: int, **kwargs: Any
+    ) -> None:
+        super().__init__(in_channels, out_channels, kwargs.pop("aggr", "mean"), **kwargs)
+        self.relation_channels = relation_channels
+        self.gate = torch.nn.Linear(relation_channels, in_channels)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.gate.reset_parameters()
+
+    def forward(
+        self, x: Tensor | OptPairTensor, edge_index: Adj, h: Tensor, size: Size = None
+    ) -> Tensor:
+        gate = self.gate(h).sigmoid().unsqueeze(-2)
+        return self.lin(gate * self.smooth(x, edge_index, size=size))

@@ -1,0 +1,95 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn import Embedding
+
+from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer
+from kgc_pyg.nn.scoring import Queries, Scorer, Step, shared_rows
+
+
+class OpticE(InterferenceModel):
+    r"""The model of "OpticE: A Coherence Theory-Based Model for Link Prediction" (Gui et al.).
+
+    A relation turns the head's phase, and modulates the amplitudes of both entities:
+
+    .. math::
+        A_h &= 1 + \lambda \cos(\varphi_h + \phi_r) \\
+        A_t &= 1 + \lambda \cos(\varphi_t + \phi'_r) \\
+        f_r(h, t) &= -\frac{s}{k} \sum_{i=1}^k
+        A_h^2 + A_t^2 - 2 A_h A_t \cos(\varphi_h + \varphi_r - \varphi_t)
+
+    Args:
+        modulation: :math:`\lambda`. The other arguments are `InterferenceModel`'s.
+    """
+
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        margin: float = 6.0,
+        scale: float = 12.0,
+        modulation: float = 0.5,
+        init_range: float = 0.02,
+        sparse: bool = False,
+    ) -> None:
+        super().__init__(
+            num_nodes, num_relations, hidden_channels, margin, scale, init_range, sparse
+        )
+        self.modulation = modulation
+        self.rel_emb_head = Embedding(num_relations, hidden_channels, sparse=sparse)
+        self.rel_emb_tail = Embedding(num_relations, hidden_channels, sparse=sparse)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.reset_phases(self.rel_emb_head, self.rel_emb_tail)
+
+    def forward(self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor) -> Tensor:
+        head, tail = self.node_emb(head_index), self.node_emb(tail_index)
+        a_h = 1 + self.modulation * torch.cos(head + self.rel_emb_head(rel_type))
+        a_t = 1 + self.modulation * torch.cos(tail + self.rel_emb_tail(rel_type))
+        return self.interfere(a_h, a_t, head + self.rel_emb(rel_type) - tail)
+
+    def scorer(self, step: Step | None = None) -> Scorer:
+        return OpticEScorer(self, step)
+
+
+class OpticEScorer(InterferenceScorer):
+    """OpticE as an inner product with the candidate's `[cos x, sin x, cos 2x, sin 2x]`.
+
+    Write the candidate as the unit vector `z`, the anchor's modulated beam as `u`, and the
+    candidate's amplitude as `1 + z·p`. With `v = 2u - p`, minus the intensity is
+
+        2 z·(u - p) + (z·p)(z·v) - |u|² - 1
+
+    and `2 (z·p)(z·v)` is `p·v` plus the complex product `p v` dotted with `[cos 2x, sin 2x]`.
+    """
+
+    def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
+        model, unit = self.model, self.unit
+        rows, place = shared_rows(relation, 2 * model.num_relations)
+        own, head = self.side(rows)
+        at_head, at_tail = model.rel_emb_head(own), model.rel_emb_tail(own)
+        near = torch.where(head[:, None], at_tail, at_head)
+        far = torch.where(head[:, None], at_head, at_tail)
+
+        phase = model.node_emb(anchor)
+        cos, sin = self.wave(phase + F.embedding(place, self.rotation(rows)))
+        swing = (phase + F.embedding(place, near)).cos().to(cos.dtype)
+        # Constant factors go where they cost least: `a`, `u`, `d` and `v` carry 2 s / k, and `p` ¼.
+        a = (2 * unit * model.modulation) * swing + 2 * unit
+        px, py = (F.embedding(place, model.modulation / 4 * part) for part in self.wave(-far))
+
+        ux, uy = a * cos, a * sin
+        dx, dy = ux.sub(px, alpha=8 * unit), uy.sub(py, alpha=8 * unit)
+        vx, vy = ux + dx, uy + dy
+        xx, yy = px * vx, py * vy
+        vector = torch.cat([dx, dy, xx - yy, torch.addcmul(px * vy, py, vx)], dim=1)
+        offset = torch.addcmul(xx + yy, a, a, value=-1 / (4 * unit)).sum(dim=1)
+        return vector, offset.to(phase.dtype) - model.scale
+
+    def candidates(self, index: Tensor) -> Tensor:
+        cos, sin = self.wave(self.model.node_emb(index))
+        twice = 2 * sin
+        return torch.cat([cos, sin, 1 - twice * sin, twice * cos], dim=1)

@@ -1,0 +1,17 @@
+"""Recipes and the training loop, for any `KGEModel`."""
+
+from kgc_pyg.training.loop import Diverged, Trainer
+from kgc_pyg.training.models import MODELS, build_model
+from kgc_pyg.training.objective import Objective
+from kgc_pyg.training.recipe import Recipe
+from kgc_pyg.training.recipes import choose_recipe
+
+__all__ = [
+    "MODELS",
+    "Diverged",
+    "Objective",
+    "Recipe",
+    "Trainer",
+    "build_model",
+    "choose_recipe",
+]

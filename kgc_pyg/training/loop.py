@@ -1,0 +1,213 @@
+"""The one training loop."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn import KGEModel
+
+from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.errors import InputError
+from kgc_pyg.evaluation.metrics import check_fit, known_triples, ranks, summarise
+from kgc_pyg.evaluation.sweep import device_of
+from kgc_pyg.training.models import entity_tables
+from kgc_pyg.training.objective import Objective
+from kgc_pyg.training.optimizer import RowAdam
+from kgc_pyg.training.parallel import sum_gradients, world
+from kgc_pyg.training.recipe import Recipe
+
+# A check validates and saves. Twelve leave room for that within a tenth of the run.
+CHECKS = 12
+_VALIDATION_SCORES = 10**8
+
+
+class Diverged(InputError):
+    """The loss stopped being finite."""
+
+
+@dataclass
+class Position:
+    """How far a run has come. With the weights and moments, it is all that resuming needs."""
+
+    step: int = 0
+    seconds: float = 0.0
+    progress: float = 0.0
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best: int = -1  # the place in `history` of the weights that are kept
+
+
+def derived_seed(*parts: int) -> int:
+    return int(np.random.SeedSequence([part % 2**64 for part in parts]).generate_state(1)[0])
+
+
+def reseed(device: torch.device, *parts: int) -> None:
+    seed = derived_seed(*parts)
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+@contextmanager
+def seeded(device: torch.device, *parts: int) -> Iterator[None]:
+    """Seeds torch, and gives the caller's random state back afterwards."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        reseed(device, *parts)
+        yield
+
+
+@contextmanager
+def sparse_gradients(model: KGEModel) -> Iterator[None]:
+    tables = [(table, table.sparse) for table in entity_tables(model).values()]
+    for table, _ in tables:
+        table.sparse = True
+    try:
+        yield
+    finally:
+        for table, sparse in tables:
+            table.sparse = sparse
+
+
+class Trainer:
+    """Trains a model on its own device, and leaves it with the weights that validated best.
+
+    Every random draw depends on the seed and the step alone, so a resumed run repeats.
+
+    Args:
+        max_minutes: Fits the learning-rate schedule into this time, in place of `recipe.steps`.
+    """
+
+    def __init__(
+        self,
+        model: KGEModel,
+        graph: KnowledgeGraph,
+        recipe: Recipe,
+        seed: int = 0,
+        max_minutes: float | None = None,
+    ) -> None:
+        self._started = time.perf_counter()
+        check_fit(model, graph)
+        self.model, self.graph, self.recipe, self.seed = model, graph, recipe, seed
+        self.budget = None if max_minutes is None else 60 * max_minutes
+        self.device = device_of(model)
+        self.rank, self.processes = world()
+        self.objective = Objective(model, graph, recipe)
+        self.optimizer = RowAdam(model, recipe)
+        self.position = Position()
+        self.best_weights: dict[str, Tensor] = {}
+
+        self.batch_size = min(recipe.batch_size, len(self.objective.triples))
+        if self.batch_size < 2 * self.processes - 1:
+            raise InputError(f"A batch of {self.batch_size} is too small for {self.processes} processes.")
+        self._order: tuple[int, Tensor] | None = None
+        self._check_seconds = 0.0
+
+        size = recipe.validation_triples or max(_VALIDATION_SCORES // graph.num_nodes, 250)
+        order = torch.randperm(len(graph.valid_triples), generator=torch.Generator().manual_seed(0))
+        self._validation = order[: size if recipe.validation_triples else min(size, 3000)]
+        self._known = known_triples(graph, "all", self.device) if len(order) else None
+
+    @property
+    def finished(self) -> bool:
+        at = self.position
+        stale = 0 < self.recipe.patience <= len(at.history) - 1 - at.best
+        return at.progress >= 1 or stale
+
+    def fit(
+        self,
+        on_step: Callable[[Position], None] = lambda _: None,
+        on_check: Callable[[Position], None] = lambda _: None,
+    ) -> None:
+        """Trains from `position` to the end."""
+        at = self.position
+        start = self._started - at.seconds
+        self.model.train()
+        try:
+            with seeded(self.device, self.seed), sparse_gradients(self.model):
+                while not self.finished:
+                    loss = self._until_check(start, on_step)
+                    began = time.perf_counter()
+                    self._check(loss, start)
+                    on_check(at)
+                    self._check_seconds = time.perf_counter() - began
+        finally:
+            self.model.zero_grad()
+            self.model.load_state_dict(self.best_weights, strict=False)
+            self.model.eval()
+
+    def _until_check(self, start: float, on_step: Callable[[Position], None]) -> float:
+        at = self.position
+        stage, first = int(at.progress * CHECKS), at.step
+        total = torch.zeros((), device=self.device)
+        while int(at.progress * CHECKS) == stage:
+            loss, at.progress = self.step(start)
+            total += loss
+            at.step += 1
+            # Reading the loss makes the host wait for a GPU.
+            if (total.is_cpu or at.step % 64 == 0) and not total.isfinite():
+                break
+            on_step(at)
+        weights = (p.sum() for p in self.model.parameters())
+        if not all(x.isfinite() for x in (total, *weights)):
+            kept = "The best model so far is kept" if at.history else "There is no model yet"
+            raise Diverged(
+                f"The loss became NaN or infinite by step {at.step}. {kept}. "
+                f"Lower the learning rate, as in --set lr={self.recipe.lr / 10:g}."
+            )
+        return total.item() / (at.step - first)
+
+    def step(self, start: float = 0.0) -> tuple[Tensor, float]:
+        """Takes the step at `position`. Returns its loss and the progress after it."""
+        at = self.position
+        reseed(self.device, self.seed, 0, at.step)
+        loss = self.objective(self.objective.sample(self._batch()), self.rank, self.processes)
+        loss.backward()
+        loss, progress = loss.detach(), (at.step + 1) / self.recipe.steps
+        if self.budget is not None:  # the last check belongs to the budget
+            progress = (time.perf_counter() - start) / max(self.budget - self._check_seconds, 1e-9)
+        if self.processes > 1:  # the first process keeps time for all
+            mine = torch.stack([loss.float(), loss.new_tensor(progress * (self.rank == 0)).float()])
+            loss, shared = sum_gradients(self.model.parameters(), mine)
+            progress = progress if self.budget is None else shared.item()
+        self.optimizer.step(at.step, self.recipe.rate(at.progress))
+        return loss, min(max(progress, at.progress), 1.0)
+
+    def _batch(self) -> Tensor:
+        """The next triples of an endless run of shuffled epochs, so that no batch is short."""
+        size = len(self.objective.triples)
+        epoch, offset = divmod(self.position.step * self.batch_size, size)
+        index = self._shuffled(epoch)[offset : offset + self.batch_size]
+        if missing := self.batch_size - len(index):
+            index = torch.cat([index, self._shuffled(epoch + 1)[:missing]])
+        return index
+
+    def _shuffled(self, epoch: int) -> Tensor:
+        if self._order is None or self._order[0] != epoch:
+            generator = torch.Generator(self.device).manual_seed(derived_seed(self.seed, 1, epoch))
+            size = len(self.objective.triples)
+            self._order = epoch, torch.randperm(size, generator=generator, device=self.device)
+        return self._order[1]
+
+    def validate(self) -> dict[str, float]:
+        """The metrics on a fixed sample of the validation triples, if there are any."""
+        if self._known is None:
+            return {}
+        shared = self.processes > 1
+        options: dict[str, Any] = {"subset": self._validation, "known": self._known}
+        return summarise(ranks(self.model, self.graph, "valid", distributed=shared, **options))
+
+    def _check(self, loss: float, start: float) -> None:
+        at, metrics = self.position, self.validate()
+        at.seconds = time.perf_counter() - start
+        at.history.append({"step": at.step, "seconds": at.seconds, "loss": loss, **metrics})
+        if at.best < 0 or not metrics or metrics["mrr"] >= at.history[at.best]["mrr"]:
+            at.best = len(at.history) - 1
+            self.best_weights.clear()
+            self.best_weights.update(
+                (name, value.detach().to("cpu", copy=True))
+                for name, value in self.model.state_dict().items()
+            )

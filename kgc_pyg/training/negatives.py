@@ -1,0 +1,68 @@
+"""Which end of a triple to predict, and which entities to set against it."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.data.statistics import mapping_ratios
+from kgc_pyg.training.recipe import Recipe
+
+
+@dataclass
+class Batch:
+    """Queries in groups that share their negatives.
+
+    Attributes:
+        anchor, relation, answer, weight: `[groups, g]`. The whole batch's weights sum to 1.
+        negatives: `[groups, n]`, or `None` for all entities.
+    """
+
+    anchor: Tensor
+    relation: Tensor
+    answer: Tensor
+    weight: Tensor
+    negatives: Tensor | None
+
+    def shard(self, rank: int, processes: int) -> "Batch":
+        """One process's part: whole groups where there are enough, or else part of each."""
+        mine = slice(rank, None, processes)
+        where = (mine, slice(None)) if len(self.anchor) >= processes else (slice(None), mine)
+        parts = (x[where] for x in (self.anchor, self.relation, self.answer, self.weight))
+        return Batch(*parts, None if self.negatives is None else self.negatives[where[0]])  # type: ignore[call-arg]
+
+
+class Sampler:
+    """Algorithm 1 of the OpticE paper, with negatives shared within groups of triples."""
+
+    def __init__(self, graph: KnowledgeGraph, recipe: Recipe, device: torch.device) -> None:
+        self.num_nodes, self.num_relations = graph.num_nodes, graph.num_relations
+        self.group_size = recipe.group_size
+        everything = recipe.loss == "binary" or recipe.negatives >= graph.num_nodes
+        self.num_negatives = 0 if everything else recipe.negatives
+        self.tail_probability = torch.full((graph.num_relations,), 0.5, device=device)
+        if recipe.loss == "negative-sampling" and recipe.sampling == "bernoulli":
+            hpt, tph = mapping_ratios(graph)
+            self.tail_probability = (hpt / (hpt + tph)).to(device)
+
+    def __call__(self, triples: Tensor, weight: Tensor) -> Batch:
+        """Draws for `[b, 3]` triples. Those that do not fill a last group are left out."""
+        size = min(self.group_size or len(triples), len(triples))
+        size = size if self.num_negatives else len(triples)
+        groups = len(triples) // size
+        head, rel, tail = triples[: groups * size].T.reshape(3, groups, size)
+        weight = weight[: groups * size].view(groups, size)
+
+        asks_tail = torch.rand(rel.shape, device=rel.device) < self.tail_probability[rel]
+        negatives = None
+        if self.num_negatives:
+            shape = groups, self.num_negatives
+            negatives = torch.randint(self.num_nodes, shape, device=rel.device)
+        return Batch(
+            anchor=torch.where(asks_tail, head, tail),
+            relation=torch.where(asks_tail, rel, rel + self.num_relations),
+            answer=torch.where(asks_tail, tail, head),
+            weight=weight / weight.sum(),
+            negatives=negatives,
+        )

@@ -1,0 +1,78 @@
+"""AdamW that can update only the rows that a step used."""
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+from torch_geometric.nn import KGEModel
+
+from kgc_pyg.training.models import entity_tables
+from kgc_pyg.training.recipe import Recipe
+
+
+def summed_rows(index: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows of a sparse gradient, and the sum for each."""
+    rows, place = index.unique(return_inverse=True)
+    return rows, values.new_zeros(len(rows), values.size(1)).index_add_(0, place, values)
+
+
+class RowAdam:
+    """With `recipe.sparse`, a row's weights, moments and decay wait until the row is next used.
+
+    torch's `SparseAdam` does much the same, but takes no dense gradient and has no fused kernel.
+    """
+
+    def __init__(self, model: KGEModel, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self.tables = {f"{name}.weight" for name in entity_tables(model)}
+        self.state = {
+            f"{moment}.{name}": torch.zeros_like(parameter)
+            for name, parameter in self.parameters.items()
+            for moment in ("mean", "square")
+        }
+        self._dense: dict[str, Tensor] = {}
+
+    @torch.no_grad()
+    def step(self, step: int, rate: float) -> None:
+        """Applies and clears the gradients. `step` counts from 0, and `rate` scales `lr`."""
+        for name, parameter in self.parameters.items():
+            grad, parameter.grad = parameter.grad, None
+            tensors = [parameter, self.state[f"mean.{name}"], self.state[f"square.{name}"]]
+            if grad is None:
+                continue
+            if not grad.is_sparse:
+                self._update(name, tensors, grad.contiguous(), step, rate)
+            elif self.recipe.sparse:
+                rows, values = summed_rows(grad._indices()[0], grad._values())
+                parts = [tensor.index_select(0, rows) for tensor in tensors]
+                self._update(name, parts, values, step, rate)
+                for tensor, part in zip(tensors, parts):
+                    tensor.index_copy_(0, rows, part)
+            else:  # a buffer that stays zero between steps saves allocating a table each time
+                if name not in self._dense:
+                    self._dense[name] = torch.zeros_like(parameter)
+                dense, rows = self._dense[name], grad._indices()[0]
+                self._update(name, tensors, dense.index_add_(0, rows, grad._values()), step, rate)
+                dense.index_fill_(0, rows, 0)
+
+    def _update(
+        self, name: str, tensors: list[Tensor], grad: Tensor, step: int, rate: float
+    ) -> None:
+        recipe, table = self.recipe, name in self.tables
+        parameter, mean, square = tensors
+        adamw(
+            [parameter],
+            [grad],
+            [mean],
+            [square],
+            [],
+            [torch.full((), step, dtype=torch.float32, device=grad.device)],
+            fused=True,
+            amsgrad=False,
+            beta1=recipe.momentum,
+            beta2=0.999,
+            lr=rate * recipe.lr * (1 if table else recipe.shared_lr_factor),
+            weight_decay=recipe.weight_decay if table else 0.0,
+            eps=1e-12,
+            maximize=False,
+        )

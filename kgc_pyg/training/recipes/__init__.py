@@ -1,0 +1,64 @@
+"""Choosing a recipe: a packaged one, the user's file, or one made from the graph's size."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.errors import InputError, unknown
+from kgc_pyg.training.models import CUSTOM, model_defaults
+from kgc_pyg.training.recipe import Recipe
+from kgc_pyg.training.recipes.sized import sized_settings
+
+RecipeSource = str | os.PathLike | Mapping[str, Any] | None
+_FAMILY = {"poptice": "optice", "aoptice": "optice", "sacn": "reade"}
+
+
+def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:
+    """Later layers win: the family's base, the size, the named recipe, and that for the data set.
+
+    A table may hold one table for each model of the family.
+    """
+    family = _FAMILY.get(model, model if model in _FAMILY.values() else "pyg")
+    book = tomllib.loads(files(__name__).joinpath(f"{family}.toml").read_text(encoding="utf-8"))
+    names = ["auto", *(key for key in book if key != "base")]
+    if name not in names:
+        raise unknown(f"recipe or .toml file for {model}", name, names)
+    named = book.get(name, {})
+    values: dict[str, Any] = {}
+    sized = sized_settings(family, model, graph)
+    for layer in (book["base"], sized, named, named.get(getattr(graph, "dataset", ""), {})):
+        values |= {key: x for key, x in layer.items() if not isinstance(x, dict)}
+        values |= layer.get(model, {})
+    allowed = {*model_defaults(model), *vars(Recipe())}
+    return {key: value for key, value in values.items() if key in allowed}
+
+
+def choose_recipe(
+    model: str,
+    graph: KnowledgeGraph,
+    recipe: RecipeSource = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Recipe:
+    """A file's or a dictionary's settings change the quick recipe, and `settings` changes both.
+
+    Args:
+        model: A model's name, or `custom`.
+        recipe: `quick` (the default), `auto` (from the size alone), `paper`, a TOML file or a
+            dictionary.
+    """
+    defaults = model_defaults(model) if model != CUSTOM else {}
+    name, own = "quick", {}
+    if isinstance(recipe, Mapping):
+        own = dict(recipe)
+    elif recipe is not None and (Path(recipe).suffix or os.sep in str(recipe)):
+        try:
+            own = tomllib.loads(Path(recipe).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the recipe {recipe}: {error}") from None
+    elif recipe is not None:
+        name = str(recipe)
+    return Recipe.of({**_packaged(model, name, graph), **own, **(settings or {})}, defaults)
