@@ -72,9 +72,11 @@ class KnownTriples:
 
     def mask(self, anchor: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
         """`[groups, g, n]`: which of `[groups, n]` candidates answer `[groups, g]` queries."""
-        if anchor.is_cuda or anchor.size(1) < 128:
+        if not anchor.is_cpu or anchor.size(1) < 128:  # fixed shapes, so the host need not wait
             return self.contains(anchor[..., None], relation[..., None], candidates[:, None])
-        return torch.stack([self._shared_mask(*group) for group in zip(anchor, relation, candidates)])
+        return torch.stack(
+            [self._shared_mask(*group) for group in zip(anchor, relation, candidates)]
+        )
 
     def _shared_mask(self, anchor: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
         # A random candidate is in few triples, while a query drawn from the training set often

@@ -11,8 +11,8 @@ from kgc_pyg.errors import InputError, unknown
 
 
 def canonical(name: object) -> str:
-    """What makes two names the same: the text in composed form, less the spaces round it."""
-    return unicodedata.normalize("NFC", str(name).strip())
+    """What makes two names the same: how they look, less the spaces round them."""
+    return unicodedata.normalize("NFC", str(name).strip()).replace("\N{NO-BREAK SPACE}", " ")
 
 
 class Names:

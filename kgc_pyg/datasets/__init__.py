@@ -38,5 +38,7 @@ def resolve(data: Any, **options: Any) -> KnowledgeGraph:
         if data.lower() in DATASETS and not own:
             return DATASETS[data.lower()]()[0]
         if not Path(data).exists():
-            raise InputError(f"There is no such file or folder. {unknown('data set', data, DATASETS)}")
+            raise InputError(
+                f"There is no such file or folder. {unknown('data set', data, DATASETS)}"
+            )
     return read(data, **options)

@@ -96,7 +96,10 @@ class WN18RR(Benchmark):
         ends = torch.cat([end for split in SPLITS for end in graph.triples(split)[::2]])
         entities = torch.from_numpy(pd.unique(ends.numpy()))
         relations = sorted(graph.relation_names)
-        entity, relation = entities.argsort(), Names("relation", relations).index(graph.relation_names)
+        entity, relation = (
+            entities.argsort(),
+            Names("relation", relations).index(graph.relation_names),
+        )
         splits = {}
         for split in SPLITS:
             head, rel, tail = graph.triples(split)

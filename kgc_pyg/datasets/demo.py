@@ -3,13 +3,11 @@ import random
 from kgc_pyg.data import KnowledgeGraph, read
 from kgc_pyg.datasets.base import KnowledgeGraphDataset
 
-_GIVEN = (
-    "Ada Ben Cleo Dev Elif Finn Gia Hugo Ines Jon Kira Leo Mia Noor Omar Pia Raj Sara Tom Uma"
-).split()
+_GIVEN = "Ada Ben Cleo Dev Elif Finn Gia Hugo Ines Jon Kira Leo Mia Noor Omar Pia Raj Sara Tom Uma"
 _FAMILIES = (
     "Abara Berg Costa Diaz Evans Fox Gupta Haas Ito Jones Kim Lund Moss Novak Okafor Park Quinn "
     "Rossi Sato Tran"
-).split()
+)
 _CITIES = {
     "Norway": ("Oslo", "Bergen"),
     "Portugal": ("Lisbon", "Porto"),
@@ -34,8 +32,8 @@ def family_trees(seed: int = 0) -> list[tuple[str, str, str]]:
             facts.extend((elder, "grandparent of", child) for elder in elders)
         return children
 
-    for family in _FAMILIES:
-        everyone = [f"{given} {family}" for given in _GIVEN]
+    for family in _FAMILIES.split():
+        everyone = [f"{given} {family}" for given in _GIVEN.split()]
         unborn = everyone.copy()
         elders = [unborn.pop(0), unborn.pop(0)]
         for child in couple(unborn, elders, rng.randint(2, 3), []):

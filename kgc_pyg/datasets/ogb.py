@@ -117,9 +117,13 @@ class OGBDataset(KnowledgeGraphDataset):
         rows = {}
         for split in SPLITS:
             part = splits[split]
-            rows[split] = torch.stack([ids(part, k) for k in ("head", "relation", "tail")], 1).long()
+            rows[split] = torch.stack(
+                [ids(part, k) for k in ("head", "relation", "tail")], 1
+            ).long()
             if split != "train":
-                extras[f"{split}_rivals"] = torch.stack([ids(part, "tail_neg"), ids(part, "head_neg")])
+                extras[f"{split}_rivals"] = torch.stack(
+                    [ids(part, "tail_neg"), ids(part, "head_neg")]
+                )
         size = max(int(part[:, 1].max()) for part in rows.values()) + 1
         return KnowledgeGraph.from_triples(rows, entities, self.names(relations, size), **extras)
 

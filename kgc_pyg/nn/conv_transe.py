@@ -20,8 +20,9 @@ class ConvTransE(torch.nn.Module):
         kernel_size: Their width.
         dropout: The dropout on the CNN's output.
         norm: Whether to apply layer normalisation to both inputs and to the query.
-        identity_init: Whether the query starts out as :math:`z_i`. From a random start, a decoder
-            learns a sparse graph by heart before it finds that some relations are symmetric.
+        identity_init: Whether the query starts out close to :math:`z_i`.
+        reflection: The share of dimensions in which it starts as :math:`-z_i` instead. That is
+            still symmetric, but does not make each entity its own best answer.
 
     Shapes:
         z, h: `[..., d]`. The result is the query vector, `[..., d]`.
@@ -36,12 +37,13 @@ class ConvTransE(torch.nn.Module):
         dropout: float = 0.0,
         norm: bool = False,
         identity_init: bool = False,
+        reflection: float = 0.0,
     ) -> None:
         super().__init__()
         if identity_init and num_filters < 2:
             raise ValueError("identity_init needs at least two filters.")
         self.hidden_channels, self.dropout = hidden_channels, dropout
-        self.identity_init = identity_init
+        self.identity_init, self.reflection = identity_init, reflection
         self.conv = torch.nn.Conv1d(2, num_filters, kernel_size, padding="same")
         self.lin = torch.nn.Linear(hidden_channels * num_filters, hidden_channels, bias=False)
         # The inputs come out of a sigmoid, and at first they hardly vary.
@@ -54,14 +56,15 @@ class ConvTransE(torch.nn.Module):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         for module in (self.conv, self.lin, *self.norms):
-            if hasattr(module, "reset_parameters"):
+            if isinstance(module, (torch.nn.Conv1d, torch.nn.Linear, torch.nn.LayerNorm)):
                 module.reset_parameters()
         if self.identity_init:  # z = relu(z) - relu(-z)
             size, signs = self.hidden_channels, self.lin.weight.new_tensor([1, -1])
             for parameter in self.conv.parameters():
                 parameter[:2] = 0
             self.conv.weight[:2, 0, (self.conv.kernel_size[0] - 1) // 2] = signs
-            self.lin.weight.mul_(0.3).view(size, size, -1).diagonal()[:2] += signs[:, None]
+            mirror = torch.where(torch.arange(size) < self.reflection * size, -1, 1).to(signs)
+            self.lin.weight.mul_(0.3).view(size, size, -1).diagonal()[:2] += signs.outer(mirror)
 
     def forward(self, z: Tensor, h: Tensor, candidates: Tensor | None = None) -> Tensor:
         # With two input rows, a product over windows is far faster than `conv1d` on a CPU.
@@ -75,4 +78,6 @@ class ConvTransE(torch.nn.Module):
         return query if candidates is None else query @ candidates.T
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.hidden_channels}, num_filters={self.conv.out_channels})"
+        return (
+            f"{type(self).__name__}({self.hidden_channels}, num_filters={self.conv.out_channels})"
+        )

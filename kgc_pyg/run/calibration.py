@@ -93,7 +93,9 @@ def calibrate(answers: Answers, false: Tensor | None) -> Calibration:
     keys = (anchor * 2 * size + relation).unique()
     anchor, relation = keys // (2 * size), keys % (2 * size)
     # Test triples are set aside like training triples: they count as neither true nor false.
-    head, rel, tail = torch.cat([graph.rows("train"), graph.test_triples]).to(answers.sweep.device).T
+    head, rel, tail = (
+        torch.cat([graph.rows("train"), graph.test_triples]).to(answers.sweep.device).T
+    )
     aside = KnownTriples((head, rel, tail), graph.num_nodes, size)
     scores, found = top_k(answers.sweep, anchor, relation, _TOP, aside)
     valid = KnownTriples(graph.triples("valid"), graph.num_nodes, size)

@@ -43,6 +43,8 @@ def write_vectors(path: Path, vectors: pd.DataFrame) -> None:
     """A Parquet file with the index as its first columns, and then `vector`."""
     values = pa.array(vectors.to_numpy().ravel())
     table = pa.Table.from_pandas(vectors.index.to_frame(), preserve_index=False)
-    table = table.append_column("vector", pa.FixedSizeListArray.from_arrays(values, vectors.shape[1]))
+    table = table.append_column(
+        "vector", pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])
+    )
     with replacing(path) as partial:
         pq.write_table(table, partial, use_dictionary=False, compression="none")

@@ -70,7 +70,9 @@ def write_run(
     if files is None:
         files = {"graph": f"graph-{tag}.safetensors", "names": f"names-{tag}.json"}
         values = graph.to_dict()
-        write_tensors(folder / files["graph"], {k: x for k, x in values.items() if torch.is_tensor(x)})
+        write_tensors(
+            folder / files["graph"], {k: x for k, x in values.items() if torch.is_tensor(x)}
+        )
         keys = "entity_names", "relation_names", "entity_labels", "left_out", "dataset"
         with replacing(folder / files["names"]) as partial:
             partial.write_text(json.dumps({k: values[k] for k in keys if k in values}), "utf-8")

@@ -29,7 +29,9 @@ def grown_graph(graph: KnowledgeGraph, names: list[str], x: Tensor | None) -> Kn
     if "entity_labels" in graph:
         grown.entity_labels = [*graph.entity_labels, *names]
     if graph.x is not None:
-        grown.x = torch.cat([graph.x, graph.x.new_zeros(len(names), graph.x.size(1)) if x is None else x])
+        grown.x = torch.cat(
+            [graph.x, graph.x.new_zeros(len(names), graph.x.size(1)) if x is None else x]
+        )
     if "node_type" in graph:
         del grown.node_type
     return grown
@@ -45,7 +47,10 @@ def _peers(graph: KnowledgeGraph, facts: Tensor, old: int) -> tuple[Tensor, Tens
     anchor, relation, entity = both_sides((head, rel, tail), size)
     anchor, relation, entity = (x[entity >= old] for x in (anchor, relation, entity))
     known = KnownTriples(graph.triples("train"), graph.num_nodes, size)
-    start, count = torch.searchsorted(known.keys, known.key(anchor, relation)), known.count(anchor, relation)
+    start, count = (
+        torch.searchsorted(known.keys, known.key(anchor, relation)),
+        known.count(anchor, relation),
+    )
 
     _, relations, answers = both_sides(graph.triples("train"), size)
     uses = relations.bincount(minlength=2 * size)
@@ -69,7 +74,10 @@ def place(
     old, device = model.num_nodes, next(model.parameters()).device
     rows = [name for name, p in model.named_parameters() if p.shape[:1] == (old,)]
     tables = entity_tables(model)
-    if not isinstance(model, GraphModel) and old not in (model.num_relations, model.hidden_channels):
+    if not isinstance(model, GraphModel) and old not in (
+        model.num_relations,
+        model.hidden_channels,
+    ):
         for name in set(rows) - {f"{table}.weight" for table in tables}:
             raise InputError(f"Cannot add entities: {name} is not an Embedding named node_emb*.")
     model = copy.deepcopy(model).eval().requires_grad_(False)

@@ -139,7 +139,9 @@ class Run:
             if by_relation.any() and not by_relation.all():
                 raise InputError("One list of candidates cannot serve both entities and relations.")
             kind = names.relations if by_relation.any() else names.entities
-            allowed = kind.index([candidates] if isinstance(candidates, str) else candidates).unique()
+            allowed = kind.index(
+                [candidates] if isinstance(candidates, str) else candidates
+            ).unique()
         with self._answers() as answers:
             found = answers.complete(asked, _positive(k), allowed, seen_in_role, include_known)
         query, triples, scores = found

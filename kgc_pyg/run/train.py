@@ -106,7 +106,7 @@ def train(
         job["start_step"] = trainer.position.step
         writer = _Writer(target if rank == 0 else None, trainer, job)
         with progress_bar(title(model), progress and rank == 0) as show:
-            trainer.fit(show, lambda at: (writer.check(at), show(at))[1])
+            trainer.fit(show, writer.check)
         position = trainer.position
         writer.release()
         del trainer  # the moments are twice the size of the model

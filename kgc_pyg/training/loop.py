@@ -102,7 +102,9 @@ class Trainer:
 
         self.batch_size = min(recipe.batch_size, len(self.objective.triples))
         if self.batch_size < 2 * self.processes - 1:
-            raise InputError(f"A batch of {self.batch_size} is too small for {self.processes} processes.")
+            raise InputError(
+                f"A batch of {self.batch_size} is too small for {self.processes} processes."
+            )
         self._order: tuple[int, Tensor] | None = None
         self._check_seconds = 0.0
 
@@ -133,6 +135,7 @@ class Trainer:
                     began = time.perf_counter()
                     self._check(loss, start)
                     on_check(at)
+                    on_step(at)
                     self._check_seconds = time.perf_counter() - began
         finally:
             self.model.zero_grad()

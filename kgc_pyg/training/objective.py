@@ -54,7 +54,9 @@ class Objective:
         """The batch's loss, or one process's part of it."""
         whole = batch.anchor.flatten(), batch.relation.flatten(), batch.answer.flatten()
         batch = batch.shard(rank, processes)
-        anchor, relation, answer = (x.flatten() for x in (batch.anchor, batch.relation, batch.answer))
+        anchor, relation, answer = (
+            x.flatten() for x in (batch.anchor, batch.relation, batch.answer)
+        )
         negatives, nodes = batch.negatives, None
         # With many small groups, one product with all entities costs less than the groups do.
         dense = negatives is None or (
@@ -97,18 +99,19 @@ class Objective:
 
     def _excluded(self, batch: Batch) -> Tensor:
         """`[b, n]`: the candidates that are no negatives: true answers, and other types."""
-        if batch.negatives is not None:
-            candidates = batch.negatives
+        candidates = self.entities[None] if batch.negatives is None else batch.negatives
+        if batch.negatives is not None or not candidates.is_cpu:
             mask = self.known.mask(batch.anchor, batch.relation, candidates)
         else:
-            candidates = self.entities[None]
             mask = candidates.new_zeros(*batch.anchor.shape, len(self.entities), dtype=torch.bool)
             mask[0][self.known.among(batch.anchor[0], batch.relation[0], self.entities)] = True
         if self.node_type is not None and self.recipe.loss != "binary":
             mask |= self.node_type[batch.answer][..., None] != self.node_type[candidates][:, None]
         return mask.flatten(0, 1)
 
-    def _losses(self, positive: Tensor, scores: Tensor, excluded: Tensor, stands_for: float) -> Tensor:
+    def _losses(
+        self, positive: Tensor, scores: Tensor, excluded: Tensor, stands_for: float
+    ) -> Tensor:
         recipe = self.recipe
         if recipe.loss == "binary":
             return binary_loss(scores, excluded, recipe.label_smoothing)

@@ -9,10 +9,13 @@ from kgc_pyg.training.models import entity_tables
 from kgc_pyg.training.recipe import Recipe
 
 
-def summed_rows(index: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct rows of a sparse gradient, and the sum for each."""
-    rows, place = index.unique(return_inverse=True)
-    return rows, values.new_zeros(len(rows), values.size(1)).index_add_(0, place, values)
+def _row_totals(rows: Tensor, values: Tensor) -> Tensor:
+    """Gives each entry of a sparse gradient the sum of all entries of its row.
+
+    Repeats then make the same update. `unique` would instead make the host wait for a GPU.
+    """
+    group = torch.searchsorted(rows.sort().values, rows)
+    return torch.zeros_like(values).index_add_(0, group, values).index_select(0, group)
 
 
 class RowAdam:
@@ -43,9 +46,9 @@ class RowAdam:
             if not grad.is_sparse:
                 self._update(name, tensors, grad.contiguous(), step, rate)
             elif self.recipe.sparse:
-                rows, values = summed_rows(grad._indices()[0], grad._values())
+                rows = grad._indices()[0]
                 parts = [tensor.index_select(0, rows) for tensor in tensors]
-                self._update(name, parts, values, step, rate)
+                self._update(name, parts, _row_totals(rows, grad._values()), step, rate)
                 for tensor, part in zip(tensors, parts):
                     tensor.index_copy_(0, rows, part)
             else:  # a buffer that stays zero between steps saves allocating a table each time

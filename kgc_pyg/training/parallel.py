@@ -8,7 +8,6 @@ import torch.distributed as dist
 from torch import Tensor
 
 from kgc_pyg.errors import InputError
-from kgc_pyg.training.optimizer import summed_rows
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
@@ -59,7 +58,7 @@ def sum_gradients(parameters: Iterable[Tensor], extra: Tensor) -> Tensor:
 
 def _gather_rows(grad: Tensor) -> Tensor:
     """Exchanges the used rows alone. NCCL has no sparse sum of its own."""
-    rows, values = summed_rows(grad._indices()[0], grad._values())
+    rows, values = grad._indices()[0], grad._values()
     longest = rows.new_tensor([len(rows)])
     dist.all_reduce(longest, dist.ReduceOp.MAX)
     # Padding adds zeros to a row that is in use anyway.

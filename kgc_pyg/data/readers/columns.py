@@ -98,6 +98,17 @@ def _looks_like_header(table: Table, columns: list[int]) -> bool:
     return labels and len(codes) > 5 and not (uses == 1).any()
 
 
+def _entities_in_the_middle(table: Table, columns: list[int]) -> bool:
+    """Whether the second column has the names of another, and the remaining one has few."""
+    first, middle, last = (
+        np.bincount(table.codes[:, i], minlength=len(table.words)) > 0 for i in columns
+    )
+    return len(table.codes) >= 20 and any(
+        2 * (middle & end).sum() > middle.sum() > 2 * other.sum()
+        for end, other in ((first, last), (last, first))
+    )
+
+
 def _locate(table: Table, option: Columns) -> tuple[Table, list[int]]:
     names, positions = _split_option(option)
     if table.header is not None:
@@ -136,6 +147,8 @@ def _locate(table: Table, option: Columns) -> tuple[Table, list[int]]:
             raise _no_columns(table, cells, "cannot tell the order of the columns.")
     elif filled[0, columns].all() and _looks_like_header(table, columns):
         raise _no_columns(table, cells, f"line {table.lines[0]} may be a header or a triple.")
+    if _entities_in_the_middle(table, columns):
+        raise _no_columns(table, cells, "the second column seems to hold entities, not relations.")
     return table, columns
 
 

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +50,7 @@ def read_delimited(path: Path, encoding: str, separator: str | None, width: int)
         raise InputError(f"Cannot read {path}: {error}") from None
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> "csv._reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     if separator == "\t":
         return csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from kgc_pyg.data.readers.table import Table, from_frame, merge_words
 from kgc_pyg.data.split import HOLDOUT, hold_out
 from kgc_pyg.errors import InputError, check_choice
 
-Source = str | os.PathLike | pd.DataFrame | Sequence[Sequence[Any]]
+Source: TypeAlias = str | os.PathLike | pd.DataFrame | Sequence[Sequence[Any]]
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -61,7 +61,7 @@ def read(
     elif isinstance(source, (list, tuple)) and source and isinstance(source[0], Data):
         parts = from_data(list(source))
     else:
-        sources: Mapping[str, Source] = {"train": source}  # type: ignore[dict-item]
+        sources: Mapping[str, Source] = {"train": source}
         if isinstance(source, Mapping):
             sources = source
             for split in (*sources, "train"):

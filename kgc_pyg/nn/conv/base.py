@@ -58,9 +58,12 @@ class NeighborConv(MessagePassing):
         return out.unflatten(1, source.shape[1:]).movedim(0, -2)
 
     def _product(self, edge_index: EdgeIndex, x: Tensor, weight: OptTensor) -> Tensor:
-        if weight is None or not weight.requires_grad or self.aggr not in ("sum", "mean"):
+        weight = x.new_ones(edge_index.size(1)) if weight is None else weight
+        # `matmul` copies the features for every edge if the weights are learnt, and its backward
+        # pass fails on a bipartite graph.
+        plain = not weight.requires_grad and edge_index.sparse_size(0) == edge_index.sparse_size(1)
+        if plain or self.aggr not in ("sum", "mean"):
             return edge_index.matmul(x, weight, reduce=self.aggr, transpose=True)
-        # For learnt weights, `matmul` would copy the features once for every edge.
         (pointer, source), _ = edge_index.get_csc()
         out = F.embedding_bag(source, x, pointer[:-1], mode="sum", per_sample_weights=weight)
         return out / pointer.diff().clamp(min=1)[:, None] if self.aggr == "mean" else out

@@ -2,7 +2,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.typing import Adj, OptPairTensor, Size
+from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 
 from kgc_pyg.nn.conv.base import NeighborConv
 
@@ -27,6 +27,7 @@ class ReadEConv(NeighborConv):
     Shapes:
         x: `[N, in]`, or `[R, N, in]` from an earlier layer, or a pair for a bipartite graph.
         h: `[d_r]` for one relation, giving `[N, out]`, or `[R, d_r]`, giving `[R, N, out]`.
+        edge_weight: Optional `[E]` factors on the messages.
     """
 
     def __init__(
@@ -41,7 +42,12 @@ class ReadEConv(NeighborConv):
         self.gate.reset_parameters()
 
     def forward(
-        self, x: Tensor | OptPairTensor, edge_index: Adj, h: Tensor, size: Size = None
+        self,
+        x: Tensor | OptPairTensor,
+        edge_index: Adj,
+        h: Tensor,
+        edge_weight: OptTensor = None,
+        size: Size = None,
     ) -> Tensor:
         gate = self.gate(h).sigmoid().unsqueeze(-2)
-        return self.lin(gate * self.smooth(x, edge_index, size=size))
+        return self.lin(gate * self.smooth(x, edge_index, edge_weight, size))

@@ -30,6 +30,7 @@ class GraphModel(FastKGEModel):
         kernel_size: Their width.
         norm: Whether to use layer normalisation.
         identity_init: Whether the layers and the decoder start as the identity.
+        reflection: The share of dimensions that the decoder then negates. See `ConvTransE`.
         init_std: The standard deviation of the first entity embeddings.
         entity_dropout: The dropout on encoded entities.
         feature_dropout: The dropout inside the decoder.
@@ -57,6 +58,7 @@ class GraphModel(FastKGEModel):
         kernel_size: int = 3,
         norm: bool = True,
         identity_init: bool = True,
+        reflection: float = 0.5,
         init_std: float = 0.05,
         entity_dropout: float = 0.3,
         feature_dropout: float = 0.2,
@@ -70,7 +72,7 @@ class GraphModel(FastKGEModel):
         self.num_layers, self.num_filters, self.kernel_size = num_layers, num_filters, kernel_size
         self.norm, self.identity_init, self.init_std = norm, identity_init, init_std
         self.entity_dropout, self.feature_dropout = entity_dropout, feature_dropout
-        self.hide_batch, self.fanout = hide_batch, fanout
+        self.reflection, self.hide_batch, self.fanout = reflection, hide_batch, fanout
 
         self.register_buffer("edge_index", edge_index.clone())
         self.register_buffer("edge_type", edge_type.clone())
@@ -82,12 +84,20 @@ class GraphModel(FastKGEModel):
         self.lin_x = None if x is None else torch.nn.Linear(x.size(1), hidden_channels, bias=False)
         self.convs = torch.nn.ModuleList()
         self.decoder = ConvTransE(
-            hidden_channels, num_filters, kernel_size, feature_dropout, norm, identity_init
+            hidden_channels,
+            num_filters,
+            kernel_size,
+            feature_dropout,
+            norm,
+            identity_init,
+            reflection,
         )
 
     def reset_parameters(self) -> None:
         torch.nn.init.normal_(self.node_emb.weight, std=self.init_std)
-        self.rel_emb.reset_parameters()
+        # An inverse starts equal to its relation, so a symmetric one is learnt once for both.
+        forward, inverse = self.rel_emb.weight.data.chunk(2)
+        inverse.copy_(forward.normal_(std=0.2))
         self.decoder.reset_parameters()
         self.reset_layers(self.convs)
         if self.lin_x is not None:  # so that features of any scale do no harm at first

@@ -68,7 +68,7 @@ class OpticEScorer(InterferenceScorer):
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         model, unit = self.model, self.unit
-        rows, place = shared_rows(relation, 2 * model.num_relations)
+        rows, place = shared_rows(relation, model.num_relations * (1 if model.reciprocal else 2))
         own, head = self.side(rows)
         at_head, at_tail = model.rel_emb_head(own), model.rel_emb_tail(own)
         near = torch.where(head[:, None], at_tail, at_head)

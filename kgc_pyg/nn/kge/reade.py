@@ -35,6 +35,8 @@ class ReadE(GraphModel):
         relation_graph: Component R.
         contrastive_weight: :math:`\lambda` of Equation 15. Component D is off at 0.
         message_passing: Whether entities hear from their neighbours.
+        neighbor_weight: The weight of the neighbours' mean beside the entity's own vector. At
+            the printed 1, two entities that have only each other as neighbours become equal.
         num_relation_layers: The number of layers over the relation graph.
         relation_aggr: Their aggregation: `"sum"` as printed, or `"mean"`.
         contrastive_temperature: :math:`\tau`.
@@ -56,6 +58,7 @@ class ReadE(GraphModel):
         relation_graph: bool = True,
         contrastive_weight: float = 0.05,
         message_passing: bool = True,
+        neighbor_weight: float = 1.0,
         num_relation_layers: int = 1,
         relation_aggr: str = "mean",
         contrastive_temperature: float = 0.5,
@@ -71,7 +74,10 @@ class ReadE(GraphModel):
         self.fast, self.gate, self.relation_graph = fast, gate, relation_graph
         self.contrastive_weight, self.message_passing = contrastive_weight, message_passing
         self.num_relation_layers, self.relation_aggr = num_relation_layers, relation_aggr
-        self.contrastive_temperature = contrastive_temperature
+        self.neighbor_weight, self.contrastive_temperature = (
+            neighbor_weight,
+            contrastive_temperature,
+        )
         self.relation_negatives, self.entity_negatives = relation_negatives, entity_negatives
         self.contrastive_size, self.drop_ratio = contrastive_size, drop_ratio
 
@@ -104,7 +110,7 @@ class ReadE(GraphModel):
         if self.contrastive:
             parts.append("relation-level negatives" * (not self.relation_negatives))
             parts.append("entity-level negatives" * (not self.entity_negatives))
-        parts.append("message passing" * (not self.message_passing))
+        parts.append("message passing" * (not self.message_passing or not self.neighbor_weight))
         return ", ".join(filter(None, parts))
 
     def __getstate__(self) -> dict[str, object]:
@@ -140,7 +146,8 @@ class ReadE(GraphModel):
     def encode(self, graph: EntityGraph, alive: Tensor | None = None) -> Tensor:
         """:math:`P`, which holds for every relation."""
         p = self.embed(graph.nodes)
-        weight = None if alive is None else graph.mean_weights(alive).to(p.dtype)
+        share = p.new_ones(graph.edge_index.size(1)) if alive is None else graph.mean_weights(alive)
+        weight = self.neighbor_weight * share.to(p.dtype)
         for conv in self.convs if self.message_passing else ():
             p = conv.smooth(p, graph.edge_index, weight)
         return p

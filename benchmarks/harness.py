@@ -1,0 +1,83 @@
+"""Timing and reporting, shared by the benchmarks."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from torch_geometric.nn import KGEModel
+
+from kgc_pyg.data import KnowledgeGraph
+from kgc_pyg.training import Recipe, Trainer
+from kgc_pyg.training.loop import sparse_gradients
+
+RESULTS = Path(__file__).with_name("results")
+
+
+def seconds(job: Callable[[], Any], repeats: int = 5, warmup: int = 1) -> float:
+    """The median wall time of a call."""
+    times = []
+    for _ in range(warmup + repeats):
+        start = time.perf_counter()
+        job()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[warmup:])
+
+
+def step_seconds(
+    model: KGEModel, graph: KnowledgeGraph, recipe: Recipe, repeats: int = 30
+) -> float:
+    """One whole step of the package's trainer: sampling, loss, backward pass and optimiser."""
+    trainer = Trainer(model.train(), graph, recipe)
+
+    def step() -> None:
+        trainer.step()
+        trainer.position.step += 1
+
+    with sparse_gradients(model):
+        return seconds(step, repeats, warmup=max(repeats // 5, 1))
+
+
+def command(*arguments: Any) -> dict[str, Any]:
+    """Runs `kgc-pyg ... --json`, and adds its wall time and peak memory to what it prints."""
+    start = time.perf_counter()
+    line = [sys.executable, "-m", "kgc_pyg", *map(str, arguments), "--json"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(line)}")
+    result = json.loads(output)
+    return {
+        **(result if isinstance(result, dict) else {}),
+        "wall_seconds": time.perf_counter() - start,
+        "peak_gib": usage.ru_maxrss / 2**20,
+    }
+
+
+def report(name: str, rows: dict[str, Any]) -> None:
+    """Prints figures, and merges them into `results/NAME.json` with the hardware."""
+    machine = f"{torch.cpu.get_capabilities().get('cpu_name')}, {torch.get_num_threads()} thread(s)"
+    if torch.cuda.is_initialized():
+        machine += f", {torch.cuda.get_device_name()}"
+    path = RESULTS / f"{name}.json"
+    RESULTS.mkdir(exist_ok=True)
+    with FileLock(Path(tempfile.gettempdir(), f"kgc_pyg_{name}.lock")):
+        saved = json.loads(path.read_text()) if path.exists() else {}
+        for key, row in rows.items():
+            row = json.loads(json.dumps(row), parse_float=lambda x: float(f"{float(x):.4g}"))
+            saved[key] = {"hardware": machine, "torch": torch.__version__, **row}
+            print(key, json.dumps(row), flush=True)
+        lines = (f"{json.dumps(key)}: {json.dumps(row)}" for key, row in sorted(saved.items()))
+        path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,91 @@
+"""Time and peak memory as a generated graph grows.
+
+python benchmarks/scaling.py steps                 a step at k=64, at each size
+python benchmarks/scaling.py train [ENTITIES ...]  from a file to metrics, by command
+python benchmarks/scaling.py processes             one process of one thread, and two
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import synthetic
+import torch
+from harness import command, report, step_seconds
+from torch_geometric.nn import KGEModel
+
+import kgc_pyg
+from kgc_pyg.data.known import both_sides
+from kgc_pyg.training import build_model, choose_recipe
+
+SIZES = (10**4, 10**5, 10**6)
+
+
+class Frequency(KGEModel):
+    """Guesses the entities that most often stand at that end of that relation."""
+
+    reciprocal = True
+
+    def __init__(self, graph: kgc_pyg.KnowledgeGraph) -> None:
+        super().__init__(graph.num_nodes, graph.num_relations, 2 * graph.num_relations)
+        _, relation, answer = both_sides(graph.triples(), graph.num_relations)
+        self.node_emb.weight.data.zero_().index_put_((answer, relation), torch.ones(()), True)
+
+    def scorer(self, step: None = None) -> kgc_pyg.nn.Scorer:
+        return FrequencyScorer(self)
+
+
+class FrequencyScorer(kgc_pyg.nn.ProductScorer):
+    def queries(self, anchor: torch.Tensor, relation: torch.Tensor) -> tuple[torch.Tensor]:
+        return (torch.eye(self.model.hidden_channels)[relation],)
+
+    def candidates(self, index: torch.Tensor) -> torch.Tensor:
+        return self.model.node_emb(index)
+
+
+def steps() -> None:
+    """With the settings that a million entities get, at every size."""
+    recipes = {}
+    for size in reversed(SIZES):
+        graph, row = kgc_pyg.read(synthetic.generate(size)), {}
+        for name in ("optice", "reade"):
+            recipe = recipes.setdefault(
+                name, choose_recipe(name, graph, None, {"hidden_channels": 64})
+            )
+            sizes = graph.num_nodes, graph.num_relations
+            model = build_model(name, *sizes, recipe.model, tensors=graph.to_dict())
+            row[f"{name}_step"] = step_seconds(model, graph, recipe, 60 if name == "optice" else 10)
+            row[f"{name}_batch"] = recipe.batch_size
+        report("scaling", {f"steps {size}": row})
+
+
+def train(*sizes: str) -> None:
+    for size in map(int, sizes or SIZES):
+        with tempfile.TemporaryDirectory() as folder:
+            path = synthetic.write(Path(folder, "graph.tsv"), size)
+            result = command("train", path, "--max-minutes", 3 * size / 10**6)
+            start = time.perf_counter()
+            graph = kgc_pyg.read(path)
+            result["read_seconds"] = time.perf_counter() - start
+        result["frequency_mrr"] = kgc_pyg.evaluate(Frequency(graph), graph)["mrr"]
+        result["hidden_channels"] = result.pop("recipe")["hidden_channels"]
+        report("scaling", {f"train {size}": result})
+
+
+def processes() -> None:
+    row = {}
+    for count in (1, 2):
+        line = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+        line += [f"--nproc-per-node={count}", "-m", "kgc_pyg", "train", "fb15k-237", "--json"]
+        line += ["--no-test", "--set=steps=120", "--set=validation_triples=10"]
+        output = subprocess.check_output(line, env={**os.environ, "OMP_NUM_THREADS": "1"})
+        row[f"seconds_{count}"] = json.loads(output)["seconds"]
+    report("scaling", {"processes": {**row, "speedup": row["seconds_1"] / row["seconds_2"]}})
+
+
+if __name__ == "__main__":
+    {"steps": steps, "train": train, "processes": processes}[sys.argv[1]](*sys.argv[2:])

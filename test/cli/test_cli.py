@@ -1,0 +1,167 @@
+import csv
+import io
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import torch
+
+import kgc_pyg
+from kgc_pyg.cli import main
+from kgc_pyg.datasets.demo import family_trees
+
+COMMAND = [sys.executable, "-m", "kgc_pyg"]
+SMALL = ["--set", "steps=24", "--set", "hidden_channels=16", "--device", "cpu"]
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["kgc-pyg", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        call.status = stop.value.code
+        return capsys.readouterr().out
+
+    logger = logging.getLogger("kgc_pyg")
+    for name in ("handlers", "propagate", "level"):
+        monkeypatch.setattr(logger, name, [] if name == "handlers" else getattr(logger, name))
+    monkeypatch.chdir(tmp_path)
+    return call
+
+
+def write_spreadsheet(path, rows):
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(
+            [["Families"], ["Subject", "Predicate", "Object"], *rows]
+        )
+
+
+def test_a_spreadsheets_file_becomes_named_answers_in_three_commands(cli):
+    write_spreadsheet("facts.csv", family_trees())
+    report = json.loads(cli("inspect", "facts.csv", "--json"))
+    assert (report["relations"], report["triples"]) == (8, len(family_trees()))
+    trained = json.loads(cli("train", "facts.csv", "--out", "run", "--json", "--set", "steps=100"))
+    assert trained["mrr"] > 0.7 and (trained["steps"], trained["start_step"]) == (100, 0)
+
+    ask = (
+        "predict",
+        "run",
+        "--relation",
+        "parent of",
+        "--tail",
+        "Dev Berg",
+        "--include-known",
+        "-k",
+        2,
+    )
+    answers = json.loads(cli(*ask, "--json"))
+    assert {row["head"] for row in answers} == {"Ada Berg", "Ben Berg"}
+    assert list(answers[0]) == ["head", "relation", "tail", "score"]
+    assert "Ada Berg  parent of  Dev Berg" in cli(*ask)
+    evaluated = json.loads(cli("evaluate", "run", "--by", "category", "--json"))
+    assert evaluated["mrr"] == trained["mrr"]
+    assert "married to" in cli("evaluate", "run", "--by", "relation", "--ties", "random")
+
+
+def test_files_of_queries_triples_and_candidates(cli, run_folder, run, tmp_path):
+    (tmp_path / "queries.csv").write_text("Ada Berg,lives in,\n?,city in,Norway\n")
+    (tmp_path / "cities.txt").write_text("Oslo\nKyoto\n")
+    options = "--candidates", "cities.txt", "--include-known", "--probability"
+    cli("predict", run_folder, "--queries", "queries.csv", *options, "--out", "out.csv")
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8-sig"))))
+    assert [row["head"] for row in rows] == ["Ada Berg", "Ada Berg", "Oslo", "Kyoto"]
+    scored = json.loads(cli("predict", run_folder, "--triples", "out.csv", "--json"))
+    assert [row["known"] for row in scored[2:]] == [True, False]
+    assert scored[0]["score"] == pytest.approx(float(rows[0]["score"]), abs=1e-4)
+    found = json.loads(cli("predict", run_folder, "--discover", "-k", 3, "--json"))
+    assert [row["head"] for row in found] == list(run.discover(k=3)["head"])
+
+
+def test_calibrate_add_and_export(cli, run, tmp_path):
+    run.save("run")
+    (tmp_path / "false.csv").write_text("Oslo,city in,Japan\nOslo,parent of,Ada Berg\n")
+    result = json.loads(
+        cli("calibrate", "run", "--false", "false.csv", "--test-false", "false.csv", "--json")
+    )
+    assert result["accuracy"] > 0.9 and "2 false" in kgc_pyg.load("run").calibration.condition
+    (tmp_path / "new.csv").write_text("Zed,child of,Ada Berg\n")
+    assert "Zed" in cli("add", "run", "new.csv", "--out", "run", "--overwrite")
+    cli("export", "run", "--out", "vectors")
+    assert pd.read_parquet("vectors/entities.parquet")["name"].iloc[-1] == "Zed"
+
+
+def test_names_stay_text_in_the_terminal_and_in_csv(cli):
+    odd = ["=1+1", "[bold]x", "@a", "a;=b", "\x1b[31mred"]
+    write_spreadsheet("facts.csv", [("hub", "has", name) for name in odd])
+    assert json.loads(cli("train", "facts.csv", "--out", "run", "--json", *SMALL))["mrr"] is None
+    ask = "predict", "run", "--head", "hub", "--relation", "has", "--include-known"
+    shown = cli(*ask)
+    assert "[bold]x" in shown and "\\x1b[31mred" in shown and "\x1b" not in shown
+    tails = {row["tail"] for row in csv.DictReader(io.StringIO(cli(*ask, "--format", "csv")))}
+    assert {"'=1+1", "'@a", "a;'=b", "[bold]x"} <= tails
+    assert {row["tail"] for row in json.loads(cli(*ask, "--json"))} == {"hub", *odd}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "fb15k237"], "Nearest: 'fb15k-237'"),
+        (["train", "demo", "--set", "lr"], "KEY=VALUE"),
+        (["train", "demo", "--features", "x.csv"], "needs --model reade"),
+        (["inspect", "data/none.csv"], "no file or folder"),
+        (["evaluate", "nowhere"], "no saved run"),
+        (["predict", "nowhere", "--head", "a"], "two of"),
+    ],
+)
+def test_a_mistake_ends_with_a_short_message(cli, arguments, message):
+    assert cli(*arguments) == ""
+    assert message in cli.status and "\n" not in cli.status
+
+
+def test_help_imports_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "--max-minutes" in done.stdout
+    assert "torch" not in done.stderr and "pandas" not in done.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_a_stopped_process_resumes_to_the_same_weights_under_any_hash_seed_and_locale(
+    tmp_path, stop
+):
+    write_spreadsheet(tmp_path / "facts.csv", [*family_trees(), ("語" * 5000, "lives in", "Oslo")])
+    settings = {"steps": 150, "hidden_channels": 32, "patience": 0}
+    command = [*COMMAND, "train", "facts.csv", "--out", "run", "--json", "--device", "cpu"]
+    command += [f"--set={key}={value}" for key, value in settings.items()]
+
+    def options(seed):
+        env = {**os.environ, "LC_ALL": "C", "PYTHONHASHSEED": seed}
+        return {"env": env, "cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+    def hear_ctrl_c():  # a shell ignores it for background jobs
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    job = subprocess.Popen(command, preexec_fn=hear_ctrl_c, **options("1"))
+    while not (tmp_path / "run/checkpoint.safetensors").exists():
+        assert job.poll() is None
+        time.sleep(0.005)
+    job.send_signal(stop)
+    assert b"Traceback" not in job.communicate()[1] and job.returncode != 0
+
+    done = subprocess.run([*command, "--resume"], check=True, **options("2"))
+    assert 0 < json.loads(done.stdout)["start_step"] < 150
+    whole = kgc_pyg.train(tmp_path / "facts.csv", settings=settings, progress=False, device="cpu")
+    resumed = kgc_pyg.load(tmp_path / "run")
+    assert resumed.graph.entity_names == whole.graph.entity_names
+    assert torch.equal(resumed.model.node_emb.weight, whole.model.node_emb.weight)

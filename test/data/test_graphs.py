@@ -1,0 +1,86 @@
+import pytest
+import torch
+from cases import graph_of, random_graph
+from hypothesis import given
+from hypothesis import strategies as st
+from torch_geometric.data import Data, HeteroData
+
+import kgc_pyg
+from kgc_pyg import InputError
+from kgc_pyg.data import KnownTriples, relation_categories
+from kgc_pyg.data.split import MAX_HELD_OUT, hold_out
+
+TRIPLE = st.tuples(st.integers(0, 9), st.integers(0, 3), st.integers(0, 9))
+
+
+@given(st.lists(TRIPLE, min_size=1, max_size=60, unique=True), st.integers(0, 9))
+def test_a_split_loses_nothing_and_keeps_every_name_in_train(rows, seed):
+    splits = hold_out(torch.tensor(rows), 0.3, seed)
+    assert sorted(map(tuple, torch.cat(list(splits.values())).tolist())) == sorted(rows)
+    for columns in ([0, 2], [1]):
+        everything = torch.tensor(rows)[:, columns].unique()
+        assert torch.equal(splits["train"][:, columns].unique(), everything)
+
+
+def test_held_out_sets_get_their_share_up_to_a_cap():
+    rows = random_graph(300, 3, 150_000).rows("all")
+    assert len(hold_out(rows[:20_000])["test"]) == 1000
+    assert len(hold_out(rows)["valid"]) == MAX_HELD_OUT
+    assert not torch.equal(hold_out(rows, seed=0)["test"], hold_out(rows, seed=1)["test"])
+
+
+def test_a_star_trains_on_everything_and_says_so(caplog):
+    graph = kgc_pyg.read([("hub", "has", f"leaf {i}") for i in range(40)])
+    run = kgc_pyg.train(graph, settings={"steps": 2}, progress=False)
+    assert graph.num_edges == 40 and run.metrics == {}
+    assert "Nothing could be held out" in caplog.text
+
+
+@given(st.lists(TRIPLE, min_size=1, max_size=40, unique=True))
+def test_known_triples_answer_as_a_set_does(rows):
+    known = KnownTriples(torch.tensor(rows).T, 10, 4)
+    expected = torch.zeros(10, 8, 10, dtype=torch.bool)
+    for h, r, t in rows:
+        expected[h, r, t] = expected[t, r + 4, h] = True
+    anchor, relation = torch.cartesian_prod(torch.arange(10), torch.arange(8)).repeat(2, 1).T
+    expected = expected[anchor, relation]
+    assert torch.equal(known.count(anchor, relation), expected.sum(dim=1))
+    some = torch.tensor([1, 4, 5, 8])
+    assert torch.equal(
+        torch.stack(known.among(anchor, relation, some), 1), expected[:, some].nonzero()
+    )
+    drawn = torch.tensor([9, 0, 3, 3])
+    for size in (5, 160):  # searching for each pair, and listing the candidates' triples
+        mask = known.mask(anchor[None, :size], relation[None, :size], drawn[None])
+        assert torch.equal(mask[0], expected[:size, drawn])
+
+
+def test_relation_categories():
+    rows = [[0, 0, 1], [0, 1, 1], [0, 1, 2], [1, 2, 0], [2, 2, 0]]
+    rows += [[h, 3, t] for h in (0, 1) for t in (2, 3)]
+    assert relation_categories(graph_of(rows)) == ["1-to-1", "1-to-M", "M-to-1", "M-to-M"]
+
+
+def test_equal_numbers_of_two_types_are_two_entities():
+    data = HeteroData()
+    data["gene"].num_nodes, data["disease"].num_nodes = 6, 7
+    data["gene", "causes", "disease"].edge_index = torch.tensor([[5], [5]])
+    graph = kgc_pyg.read(data)
+    assert graph.num_nodes == 13
+    assert [graph.entity_names[i] for i in graph.edge_index[:, 0]] == ["gene:5", "disease:5"]
+
+
+def test_masked_edges_stay_out_of_edge_index():
+    which = torch.tensor([0, 0, 1, 2])
+    data = Data(
+        edge_index=torch.tensor([[0, 1, 2, 3], [1, 2, 3, 0]]), edge_type=which * 0, num_nodes=6
+    )
+    data.train_mask, data.val_mask, data.test_mask = (which == i for i in range(3))
+    graph = kgc_pyg.read(data)
+    assert graph.edge_index.tolist() == [[0, 1], [1, 2]] and graph.num_nodes == 6
+    assert graph.rows("test").tolist() == [[3, 0, 0]]
+
+
+def test_a_graph_past_the_key_limit_is_refused():
+    with pytest.raises(InputError, match="past the limit"):
+        KnownTriples(torch.zeros(3, 1, dtype=torch.long), 10**8, 10**3)

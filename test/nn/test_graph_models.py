@@ -1,0 +1,128 @@
+import copy
+
+import pytest
+import torch
+from cases import assert_same_gradients, graph_of, random_graph, random_model
+
+from kgc_pyg.data.known import both_sides
+from kgc_pyg.nn import ReadE, scorer
+from kgc_pyg.nn.scoring import Step
+from kgc_pyg.transforms import relation_graph
+
+# With parallel edges, a self-loop and an isolated entity.
+GRAPH = graph_of([[0, 0, 1], [0, 1, 1], [1, 0, 0], [2, 2, 2], [2, 1, 3], [3, 0, 0]], num_nodes=5)
+NEIGHBOURS = torch.tensor([[0, 1, 2, 3, 3, 0], [1, 0, 3, 2, 0, 3]])
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize("layers", [1, 3])
+def test_reade_equals_its_stack_of_layers(layers, fast):
+    settings = {"num_layers": layers, "fast": fast, "norm": False, "relation_aggr": "sum"}
+    model = random_model(("reade", settings, False), GRAPH).double()
+    h = model.relation_convs[0](
+        model.rel_emb.weight[:3], relation_graph(GRAPH.edge_index, GRAPH.edge_type)
+    )
+    z = model.node_emb.weight
+    for conv in model.convs:
+        z = conv(z, NEIGHBOURS, h)  # [R, N, d]
+    query = model.decoder(z.sigmoid(), h[:, None].expand_as(z))
+    expected = query @ (z if fast else z.sigmoid()).mT
+    rel, head, tail = torch.meshgrid(*map(torch.arange, (3, 5, 5)), indexing="ij")
+    assert_same_gradients(model(head, rel, tail), expected, list(model.parameters()))
+
+
+def test_sacn_equals_its_stack_of_layers():
+    settings = {"num_layers": 2, "norm": False, "aggr": "sum"}
+    model = random_model(("sacn", settings, False), GRAPH).double()
+    head, rel, tail = GRAPH.rows()[[0, 1, 2, 4, 5]].T
+    edges = torch.stack([torch.cat([head, tail]), torch.cat([tail, head])])
+    z = model.node_emb.weight
+    for conv in model.convs:
+        z = conv(z, edges, rel.repeat(2))
+    expected = (model.decoder(z[head], model.rel_emb(rel)) * z[tail]).sum(dim=1)
+    assert_same_gradients(model(head, rel, tail), expected, list(model.parameters()))
+
+
+def encoded(model, step=None):
+    return scorer(model, step).candidates(torch.arange(model.num_nodes))
+
+
+def on_other_triples(model, rows):
+    other = copy.deepcopy(model)
+    other.edge_index, other.edge_type = rows[:, [0, 2]].T, rows[:, 1]
+    return other
+
+
+@pytest.mark.parametrize("name", ["reade", "sacn"])
+def test_hiding_a_batch_equals_a_graph_without_it(name):
+    model = random_model((name, {"num_layers": 2}, False), GRAPH)
+    anchor, relation, answer = both_sides(GRAPH.triples(), 3)
+    asked = [0, 10]  # (0, r0, 1) from its head, and (2, r1, 3) from its tail
+    step = Step((anchor[asked], relation[asked], answer[asked]))
+    smaller = on_other_triples(model, GRAPH.rows()[[1, 2, 3, 5]])
+    torch.testing.assert_close(encoded(model, step), encoded(smaller))
+
+
+def test_a_view_equals_a_graph_without_the_dropped_entities_and_relations():
+    graph = random_graph()
+    model = random_model(("reade", {"num_layers": 2}, False), graph)
+    entities, relations = torch.arange(30) % 5 > 0, torch.arange(4) != 2
+    head, rel, tail = graph.triples()
+    kept = graph.rows()[entities[head] & relations[rel] & entities[tail]]
+    seeds = torch.tensor([1, 5, 7])
+    part = model.graph.around(seeds, hops=2, fanout=0)
+    view = model.encode(part, part.within(entities, relations))
+    expected = encoded(on_other_triples(model, kept))[seeds]
+    torch.testing.assert_close(view[torch.searchsorted(part.nodes, seeds)], expected)
+
+
+def test_a_sampled_neighbourhood_is_small_and_unbiased():
+    star = graph_of([[0, 0, i] for i in range(1, 11)])
+    graph = random_model(("reade", {}, False), star).graph
+    counts = torch.zeros(11)
+    for _ in range(500):
+        part = graph.around(torch.tensor([0]), hops=1, fanout=3)
+        assert part.edge_index.size(1) == 3 and len(part.nodes) == 4
+        counts[part.nodes] += 1
+    assert (counts[1:] / 500).tolist() == pytest.approx([0.3] * 10, abs=0.07)
+
+
+@pytest.mark.parametrize("name", ["reade", "sacn"])
+def test_a_large_fanout_gives_the_whole_graphs_result(name):
+    model = random_model((name, {"num_layers": 2, "fanout": 99}, False), random_graph(size=48))
+    nodes, none = torch.tensor([9, 2, 9, 4]), torch.zeros(0, dtype=torch.long)
+    sampled = scorer(model, Step((none, none, none), nodes)).candidates(nodes)
+    torch.testing.assert_close(sampled, encoded(model)[nodes])
+
+
+def test_the_penalty_is_lambda_times_the_loss_over_the_layers_output():
+    settings = {"drop_ratio": 0.0, "contrastive_size": 0, "contrastive_weight": 0.2, "norm": False}
+    model = random_model(("reade", settings, False), GRAPH)
+    anchor, relation = torch.tensor([0, 2, 3]), torch.tensor([1, 4, 0])
+    z = model.convs[0](model.node_emb.weight, NEIGHBOURS, model.relations()).sigmoid()[:, anchor]
+    model.hide_batch = False
+    penalty = scorer(model, Step((anchor, relation, anchor))).penalty()
+    torch.testing.assert_close(penalty, 0.2 * model.contrast(z, z, relation))
+
+
+@pytest.mark.parametrize(
+    ("settings", "missing"),
+    [
+        ({}, ""),
+        ({"gate": False}, "C"),
+        ({"relation_graph": False}, "R"),
+        ({"contrastive_weight": 0.0}, "D"),
+        ({"gate": False, "relation_graph": False}, "RC"),
+        ({"message_passing": False}, "message passing"),
+        ({"entity_negatives": False}, "entity-level negatives"),
+    ],
+)
+def test_an_ablation_removes_its_part_and_goes_by_its_own_name(settings, missing):
+    model = ReadE(5, 3, 8, GRAPH.edge_index, GRAPH.edge_type, **settings).eval()
+    assert model.ablation == missing
+    model.loss(*GRAPH.triples()).backward()
+    assert (model.convs[0].gate.weight.grad is None) == ("C" in missing)
+    assert (len(model.relation_convs) == 0) == ("R" in missing)
+    assert torch.equal(encoded(model), model.node_emb.weight) == (missing == "message passing")
+    penalty = scorer(model, Step(GRAPH.triples())).penalty()
+    assert (penalty == 0) == (missing in ("C", "D", "RC"))

@@ -1,0 +1,104 @@
+import math
+
+import pytest
+import torch
+from cases import (
+    VARIANTS,
+    assert_same_gradients,
+    forward_scores,
+    random_graph,
+    random_model,
+    variant_id,
+)
+from torch_geometric.nn import DistMult, KGEModel
+
+from kgc_pyg.nn import AOpticE, OpticE, POpticE, Scorer, scorer
+from kgc_pyg.nn.dropout import dropout
+from kgc_pyg.nn.product import inner
+
+GRAPH = random_graph()
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=variant_id)
+@pytest.mark.parametrize("size", [3, 12])  # fewer queries than relations, and more
+def test_every_way_of_scoring_equals_forward_in_value_and_gradient(variant, size):
+    model = random_model(variant, GRAPH).double()
+    anchor, relation = torch.randint(30, (size,)), (3 * torch.arange(size) + 1) % 8
+    pairs = zip(anchor.tolist(), relation.tolist())
+    expected = torch.stack([forward_scores(model, GRAPH, a, r % 4, r >= 4) for a, r in pairs])
+
+    form = scorer(model)
+    queries, candidates = form.queries(anchor, relation), form.candidates(torch.arange(30))
+    assert type(form) is not Scorer
+    assert_same_gradients(form.scores(queries, candidates), expected, list(model.parameters()))
+    torch.testing.assert_close(form.pairs(queries, candidates[:size]), expected.diagonal())
+
+    grouped = form.scores(
+        tuple(x.unflatten(0, (3, -1)) for x in queries), candidates.unflatten(0, (3, 10))
+    )
+    blocks = expected.view(3, -1, 3, 10).diagonal(dim1=0, dim2=2).permute(2, 0, 1)
+    torch.testing.assert_close(grouped, blocks)
+
+
+@pytest.mark.parametrize("cls", [OpticE, POpticE, AOpticE])
+def test_forward_is_the_distance_between_the_two_beams(cls):
+    model = cls(5, 2, hidden_channels=3, scale=2.5, init_range=1.0).double()
+    h, r, t = 1, 1, 4
+    total = 0.0
+    for i in range(3):
+        x, y = model.node_emb.weight[h, i].item(), model.node_emb.weight[t, i].item()
+        a = b = 1.0
+        if cls is OpticE:
+            a = 1 + 0.5 * math.cos(x + model.rel_emb_head.weight[r, i].item())
+            b = 1 + 0.5 * math.cos(y + model.rel_emb_tail.weight[r, i].item())
+        if cls is AOpticE:
+            a, b = model.node_emb_amplitude.weight[[h, t], i].tolist()
+        turned = x + model.rel_emb.weight[r, i].item()
+        total += abs(a * math.e ** (1j * turned) - b * math.e ** (1j * y)) ** 2
+    assert model(*torch.tensor([[h], [r], [t]])).item() == pytest.approx(-2.5 * total / 3)
+
+
+@pytest.mark.parametrize("base", [DistMult, OpticE])
+def test_a_subclass_that_changes_forward_is_scored_through_it(base):
+    class Negated(base):
+        def forward(self, *triples):
+            return -super().forward(*triples)
+
+    model = Negated(30, 4, 5)
+    form = scorer(model)
+    queries = form.queries(torch.tensor([2]), torch.tensor([5]))
+    scores = form.scores(queries, form.candidates(torch.arange(30)))
+    torch.testing.assert_close(scores[0], forward_scores(model, GRAPH, 2, 1, True))
+
+
+@pytest.mark.parametrize("name", ["optice", "aoptice", "poptice", "reade", "sacn"])
+def test_the_test_method_means_what_pygs_does(name):
+    model = random_model((name, {}, False), GRAPH).double()
+    options = {"batch_size": 7, "k": 5, "log": False}
+    expected = KGEModel.test(model, *GRAPH.triples("test"), **options)
+    assert model.test(*GRAPH.triples("test"), **options) == pytest.approx(expected)
+
+
+def test_optice_learns_in_pygs_own_loop(demo):
+    model = OpticE(demo.num_nodes, demo.num_relations, hidden_channels=50)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.05)
+    for _ in range(60):
+        for triples in model.loader(*demo.triples("train"), batch_size=1000, shuffle=True):
+            optimizer.zero_grad()
+            model.loss(*triples).backward()
+            optimizer.step()
+    _, _, hits = model.test(*demo.triples("test"), batch_size=20000, log=False)
+    assert hits > 0.6  # a guess gives 10 / 240
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_the_fast_product_is_a_product(rows):
+    a, b = torch.randn(rows, 9, requires_grad=True), torch.randn(13, 9, requires_grad=True)
+    assert_same_gradients(inner(a, b), a @ b.T, [a, b])
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    out = dropout(torch.ones(400, 501), 0.25, training=True)
+    assert (out == 0).float().mean().item() == pytest.approx(0.25, abs=0.005)
+    assert out.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert dropout(out, 0.25, training=False) is out
