@@ -18,7 +18,7 @@ _HOMES = {
     "evaluation": ("evaluate",),
     "run": ("Run", "load", "train"),
 }
-_PACKAGES = ("data", "datasets", "evaluation", "nn", "run", "training", "transforms")
+_PACKAGES = ("data", "datasets", "evaluation", "nn", "plot", "run", "training", "transforms")
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 import difflib
 import heapq
 from collections.abc import Collection
+from pathlib import Path
 
 _COMPARED_NAMES = 2000
 
@@ -32,3 +33,8 @@ def unknown(kind: str, name: object, names: Collection[str]) -> InputError:
 def check_choice(kind: str, name: object, names: Collection[str]) -> None:
     if name not in names:
         raise unknown(kind, name, names)
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Replace it with --overwrite.")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from kgc_pyg.cli import answering, training
+from kgc_pyg.cli import answering, plotting, training
 from kgc_pyg.cli.output import printable
 from kgc_pyg.errors import InputError
 
@@ -25,6 +25,7 @@ for _command in (
     answering.calibrate,
     answering.add,
     answering.export,
+    plotting.plot,
 ):
     app.command()(_command)
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.output import print_groups, print_json, printable, render
-from kgc_pyg.errors import InputError, check_choice
+from kgc_pyg.errors import InputError, check_choice, check_free
 
 logger = logging.getLogger("kgc_pyg")
 _FORMATS = ("table", "csv", "json")
@@ -66,8 +66,8 @@ def predict(
     scoring = triples is not None or len(given) == 3
     if (scoring or discover) and (candidates or seen_in_role or include_known):
         raise InputError("--candidates, --seen-in-role and --include-known are for queries.")
-    if out is not None and out.exists() and not overwrite:
-        raise InputError(f"{out} exists. Replace it with --overwrite.")
+    if out is not None:
+        check_free(out, overwrite)
 
     from kgc_pyg.data.readers.attributes import read_list
     from kgc_pyg.run.atomic import replacing

@@ -4,12 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_pyg.nn.product import working_dtype
+from kgc_pyg.nn.product import inner, working_dtype
 from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer
 
 
 def _sign(head: Tensor) -> Tensor:
     return 1 - 2 * head[:, None].to(torch.int8)
+
+
+def _joined(re: Tensor, im: Tensor) -> Tensor:
+    return torch.cat([part.to(working_dtype(part)) for part in (re, im)], dim=1)
 
 
 def _multiply(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
@@ -18,7 +22,38 @@ def _multiply(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
     return torch.cat([x_re * re - x_im * im, x_re * im + x_im * re], dim=1)
 
 
-class DistMultScorer(ProductScorer):
+class FactorScorer(ProductScorer):
+    """A score that is linear in each of the head, the relation and the tail."""
+
+    def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        """`[b]`: the cubed moduli of each triple's three factors (Lacroix et al. 2018)."""
+        parts = (
+            self.candidates(anchor),
+            self.relations(self.side(relation)[0]),
+            self.candidates(answer),
+        )
+        return self.cubed_moduli(torch.cat(parts)).sum(dim=1).view(3, -1).sum(dim=0)
+
+    def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021)."""
+        relation, asks_head = self.side(relation)
+        head, tail = torch.where(asks_head, answer, anchor), torch.where(asks_head, anchor, answer)
+        every = self.relations(torch.arange(self.model.num_relations, device=relation.device))
+        scores = self.link(inner(self.between(self.candidates(head), self.candidates(tail)), every))
+        return F.cross_entropy(scores, relation, reduction="none")
+
+    def relations(self, index: Tensor) -> Tensor:
+        return self.model.rel_emb(index)
+
+    def cubed_moduli(self, x: Tensor) -> Tensor:
+        return x.abs().pow(3)
+
+    def between(self, head: Tensor, tail: Tensor) -> Tensor:
+        """The vector whose product with a relation's is the score."""
+        return head * tail
+
+
+class DistMultScorer(FactorScorer):
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         return (self.model.node_emb(anchor) * self.model.rel_emb(self.side(relation)[0]),)
 
@@ -26,7 +61,7 @@ class DistMultScorer(ProductScorer):
         return self.model.node_emb(index)
 
 
-class ComplExScorer(ProductScorer):
+class ComplExScorer(FactorScorer):
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         relation, head = self.side(relation)
         x = self.candidates(anchor)
@@ -34,23 +69,37 @@ class ComplExScorer(ProductScorer):
         return (_multiply(x, re.to(x.dtype), im.to(x.dtype)),)
 
     def candidates(self, index: Tensor) -> Tensor:
-        parts = self.model.node_emb(index), self.model.node_emb_im(index)
-        return torch.cat([part.to(working_dtype(part)) for part in parts], dim=1)
+        return _joined(self.model.node_emb(index), self.model.node_emb_im(index))
+
+    def relations(self, index: Tensor) -> Tensor:
+        return _joined(self.model.rel_emb(index), self.model.rel_emb_im(index))
+
+    def cubed_moduli(self, x: Tensor) -> Tensor:
+        re, im = x.chunk(2, dim=1)
+        square = re * re + im * im
+        return square * (square + 1e-20).sqrt()
+
+    def between(self, head: Tensor, tail: Tensor) -> Tensor:
+        re, im = head.chunk(2, dim=1)
+        return _multiply(tail, re, -im)
 
 
-class RotatEScorer(ComplExScorer):
+class RotatEScorer(ProductScorer):
     """PyG's RotatE takes one L2 norm, and `-|q - c|² = 2 q·c - |c|² - |q|²`."""
 
     mixed_precision = False  # the three terms nearly cancel for a true triple
 
+    def _entities(self, index: Tensor) -> Tensor:
+        return _joined(self.model.node_emb(index), self.model.node_emb_im(index))
+
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         relation, head = self.side(relation)
         angle = self.model.rel_emb(relation) * _sign(head)
-        q = _multiply(super().candidates(anchor), angle.cos(), angle.sin())
+        q = _multiply(self._entities(anchor), angle.cos(), angle.sin())
         return F.pad(2 * q, (0, 1), value=-1.0), -q.square().sum(dim=1)
 
     def candidates(self, index: Tensor) -> Tensor:
-        c = super().candidates(index)
+        c = self._entities(index)
         return torch.cat([c, c.square().sum(dim=1, keepdim=True)], dim=1)
 
     def link(self, product: Tensor, offset: Tensor | None = None) -> Tensor:

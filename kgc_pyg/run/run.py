@@ -17,7 +17,7 @@ from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.readers import Source, read_named
 from kgc_pyg.data.readers.attributes import read_features
 from kgc_pyg.data.vocabulary import MISSING, Vocabulary
-from kgc_pyg.errors import InputError, check_choice
+from kgc_pyg.errors import InputError, check_choice, check_free
 from kgc_pyg.evaluation import evaluate, inference
 from kgc_pyg.run import export, folder
 from kgc_pyg.run.answers import Answers
@@ -245,8 +245,7 @@ class Run:
             frames["queries"] = self.query_vectors(queries, **reading)
         paths = [Path(out).expanduser() / f"{kind}.parquet" for kind in frames]
         for path in paths:
-            if path.exists() and not overwrite:
-                raise InputError(f"{path} exists. Replace it with --overwrite.")
+            check_free(path, overwrite)
         paths[0].parent.mkdir(parents=True, exist_ok=True)
         for path, frame in zip(paths, frames.values()):
             export.write_vectors(path, frame)

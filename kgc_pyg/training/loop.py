@@ -117,7 +117,9 @@ class Trainer:
     def finished(self) -> bool:
         at = self.position
         stale = 0 < self.recipe.patience <= len(at.history) - 1 - at.best
-        return at.progress >= 1 or stale
+        # A plateau is no reason to stop, since most of the gain comes as the rate falls.
+        worse = stale and at.history[-1]["mrr"] < 0.95 * at.history[at.best]["mrr"]
+        return at.progress >= 1 or worse
 
     def fit(
         self,

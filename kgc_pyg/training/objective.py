@@ -7,11 +7,13 @@ from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import known_triples
 from kgc_pyg.evaluation.sweep import device_of
 from kgc_pyg.nn.dispatch import scorer
 from kgc_pyg.nn.losses import binary_loss, negative_sampling_loss, softmax_loss
-from kgc_pyg.nn.scoring import Step
+from kgc_pyg.nn.pyg_scorers import FactorScorer
+from kgc_pyg.nn.scoring import Scorer, Step
 from kgc_pyg.training.negatives import Batch, Sampler
 from kgc_pyg.training.recipe import Recipe
 
@@ -72,6 +74,10 @@ class Objective:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
             penalty = form.penalty() / processes
             queries = form.queries(anchor, relation)
+            extra = self._factor_losses(form, anchor, relation, answer)
+            if self.recipe.l2_weight:
+                vectors = torch.cat([queries[0], form.candidates(answer)], dim=1)
+                extra = extra + self.recipe.l2_weight * vectors.square().sum(dim=1)
             if negatives is None or dense:
                 scores = form.scores(queries, form.candidates(self.entities))
                 positive, itself = scores.gather(1, torch.stack([answer, anchor], 1)).unbind(1)
@@ -91,11 +97,22 @@ class Objective:
         stands_for = len(self.entities) / scores.size(1) if softmax else 1.0
         if self.recipe.anchor_negative and negatives is not None:
             # It is there every time, so it stands for itself alone.
-            scores = torch.cat([scores, itself[:, None] - math.log(stands_for)], dim=1)
+            scores = torch.cat(
+                [scores, itself[:, None] - math.log(stands_for) + self.recipe.anchor_margin], dim=1
+            )
             loop = self.known.contains(anchor, relation, anchor)
             excluded = torch.cat([excluded, loop[:, None]], dim=1)
-        losses = self._losses(positive, scores, excluded, stands_for)
+        losses = self._losses(positive, scores, excluded, stands_for) + extra
         return (batch.weight.flatten() * losses).sum() + penalty
+
+    def _factor_losses(self, form: Scorer, *queries: Tensor) -> Tensor | float:
+        n3, relation = self.recipe.n3_weight, self.recipe.relation_weight
+        if not n3 and not relation:
+            return 0.0
+        if not isinstance(form, FactorScorer):
+            raise InputError("n3_weight and relation_weight are for complex and distmult.")
+        loss = n3 * form.n3(*queries) if n3 else 0.0
+        return loss + relation * form.relation_loss(*queries) if relation else loss
 
     def _excluded(self, batch: Batch) -> Tensor:
         """`[b, n]`: the candidates that are no negatives: true answers, and other types."""

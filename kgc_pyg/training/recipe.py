@@ -32,12 +32,16 @@ class Recipe:
     negatives: int = 512
     group_size: int = 0
     anchor_negative: bool = False
+    anchor_margin: float = 0.0
     sampling: str = "bernoulli"
     margin: float = 6.0
     temperature: float = 1.0
     softmax_weight: float = 0.0
     label_smoothing: float = 0.0
     frequency_weights: bool = False
+    l2_weight: float = 0.0
+    n3_weight: float = 0.0
+    relation_weight: float = 0.0
 
     lr: float = 0.01
     shared_lr_factor: float = 1.0

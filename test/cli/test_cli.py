@@ -97,6 +97,12 @@ def test_calibrate_add_and_export(cli, run, tmp_path):
     assert pd.read_parquet("vectors/entities.parquet")["name"].iloc[-1] == "Zed"
 
 
+def test_plot_writes_a_picture(cli, run_folder, tmp_path):
+    pytest.importorskip("matplotlib")
+    cli("plot", run_folder, "phases", "--relation", "married to", "--out", "a.png")
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_names_stay_text_in_the_terminal_and_in_csv(cli):
     odd = ["=1+1", "[bold]x", "@a", "a;=b", "\x1b[31mred"]
     write_spreadsheet("facts.csv", [("hub", "has", name) for name in odd])

@@ -3,9 +3,10 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from cases import assert_same_gradients
+from cases import assert_same_gradients, random_graph, random_model
+from kgc_pyg.data.known import both_sides
 
-from kgc_pyg.nn import ContrastiveLoss
+from kgc_pyg.nn import ContrastiveLoss, scorer
 from kgc_pyg.nn.losses import binary_loss, negative_sampling_loss, softmax_loss
 
 
@@ -72,3 +73,21 @@ def test_identical_representations_cost_the_log_of_their_number():
     z = torch.ones(3, 4, 6)
     loss = ContrastiveLoss()(z, z, torch.tensor([0, 1, 2, 0]))
     assert loss.item() == pytest.approx(math.log(1 + 2 * 2 + 2 * 3))
+
+
+@pytest.mark.parametrize("name", ["complex", "distmult"])
+def test_n3_and_relation_prediction(name):
+    graph = random_graph()
+    model = random_model((name, {}, False), graph).double()
+    head, rel, tail = graph.triples("test")
+    queries, form = both_sides((head, rel, tail), 4), scorer(model)
+
+    def cubes(table, index):
+        imaginary = getattr(model, f"{table}_im")(index) if name == "complex" else 0
+        return (getattr(model, table)(index) + 1j * imaginary).abs().pow(3).sum(dim=1)
+
+    n3 = cubes("node_emb", head) + cubes("rel_emb", rel) + cubes("node_emb", tail)
+    assert_same_gradients(form.n3(*queries), n3.repeat(2), list(model.parameters()))
+    every = torch.stack([model(head, torch.full_like(rel, r), tail) for r in range(4)], dim=1)
+    expected = F.cross_entropy(every, rel, reduction="none").repeat(2)
+    assert_same_gradients(form.relation_loss(*queries), expected, list(model.parameters()))

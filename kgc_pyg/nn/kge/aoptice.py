@@ -20,7 +20,7 @@ class AOpticE(InterferenceModel):
         num_relations: int,
         hidden_channels: int,
         margin: float = 6.0,
-        scale: float = 12.0,
+        scale: float = 10.0,
         init_range: float = 0.02,
         sparse: bool = False,
     ) -> None:

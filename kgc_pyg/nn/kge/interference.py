@@ -36,7 +36,7 @@ class InterferenceModel(FastKGEModel):
         num_relations: int,
         hidden_channels: int,
         margin: float = 6.0,
-        scale: float = 12.0,
+        scale: float = 10.0,
         init_range: float = 0.02,
         sparse: bool = False,
     ) -> None:

@@ -28,7 +28,7 @@ class OpticE(InterferenceModel):
         num_relations: int,
         hidden_channels: int,
         margin: float = 6.0,
-        scale: float = 12.0,
+        scale: float = 10.0,
         modulation: float = 0.5,
         init_range: float = 0.02,
         sparse: bool = False,

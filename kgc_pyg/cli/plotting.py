@@ -1,0 +1,37 @@
+"""`plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import kgc_pyg
+from kgc_pyg.cli import options
+from kgc_pyg.errors import InputError, check_choice, check_free
+
+_FIGURES = ("learning-curve", "orbits", "amplitudes", "phases", "gates")
+
+
+def plot(
+    run: options.RunFolder,
+    figure: Annotated[str, Argument(metavar="FIGURE", help=f"{', '.join(_FIGURES)}.")],
+    out: Annotated[Path, Option(help="A .png, .svg or .pdf file.")],
+    relation: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat to compare.")] = None,
+    entity: Annotated[str | None, Option(metavar="NAME", help="For orbits.")] = None,
+    side: Annotated[str, Option(help="head or tail, for orbits and amplitudes.")] = "head",
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw a figure of a saved run."""
+    check_choice("figure", figure, _FIGURES)
+    check_choice("file type", out.suffix.lower(), (".png", ".svg", ".pdf"))
+    check_free(out, overwrite)
+    if figure == "orbits" and entity is None:
+        raise InputError("orbits needs --entity.")
+    relations = relation or []
+    arguments = {
+        "learning-curve": (),
+        "orbits": (entity, relations, side),
+        "amplitudes": (relations, side),
+    }.get(figure, (relations,))
+    draw = getattr(kgc_pyg.plot, figure.replace("-", "_"))
+    draw(kgc_pyg.load(run), *arguments).savefig(out)
