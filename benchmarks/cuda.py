@@ -18,7 +18,6 @@ import kgc_pyg
 from kgc_pyg.datasets import FB15k237
 from kgc_pyg.nn import ReadEConv
 from kgc_pyg.training import Trainer, build_model, choose_recipe
-from kgc_pyg.training.loop import sparse_gradients
 from kgc_pyg.training.parallel import choose_device
 
 device = choose_device(sys.argv[1] if len(sys.argv) > 1 else "cuda")
@@ -37,10 +36,13 @@ for name in ("optice", "reade", "rotate"):
     for precision in ("bfloat16", "float32"):
         chosen = replace(recipe, precision=precision)
         figures[f"{name}_step_{precision}"] = step_seconds(model, graph, chosen, repeats)
+    if on_gpu and name != "reade":
+        compiled = replace(recipe, compile=True)
+        figures[f"{name}_step_compiled"] = step_seconds(model, graph, compiled, repeats)
     figures[f"{name}_ranking"] = seconds(lambda m=model: kgc_pyg.evaluate(m, graph), 1, int(on_gpu))
     if on_gpu:
         trainer = Trainer(model, graph, recipe)
-        with sparse_gradients(model):
+        with trainer.stepping():
             trainer.step()
             torch.cuda.set_sync_debug_mode("error")
             try:

@@ -17,7 +17,6 @@ from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data import KnowledgeGraph
 from kgc_pyg.training import Recipe, Trainer
-from kgc_pyg.training.loop import sparse_gradients
 
 RESULTS = Path(__file__).with_name("results")
 
@@ -44,7 +43,7 @@ def step_seconds(
         trainer.step()
         trainer.position.step += 1
 
-    with sparse_gradients(model):
+    with trainer.stepping():
         return seconds(step, repeats, warmup=max(repeats // 5, 1))
 
 

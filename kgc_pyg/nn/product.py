@@ -18,10 +18,10 @@ def inner(queries: Tensor, candidates: Tensor) -> Tensor:
     if (
         queries.dim() == 2
         and queries.is_cpu
+        and not torch.compiler.is_compiling()
         and working_dtype(queries) == torch.float32
         and torch.backends.mkldnn.is_available()
         and torch.backends.mkldnn.enabled
-        and not torch.compiler.is_compiling()
     ):
         # oneDNN is twice as fast as `@` on AMD processors. It also rounds every row and column
         # alike, so equal candidates tie, except for a lone row, which gets a copy for company.

@@ -101,7 +101,7 @@ def place(
     first = graph.num_edges
     graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
     graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
-    objective = Objective(model, graph, replace(recipe, group_size=0))
+    objective = Objective(model, graph, replace(recipe, group_size=0, compile=False))
     new = [table.weight.data[old:] for table in tables.values()]  # views
     groups = [{"params": [x], "lr": _RATE * spread} for x, spread in zip(new, spreads)]
     optimizer = torch.optim.Adam(groups, eps=1e-12)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,10 +61,10 @@ def seeded(device: torch.device, *parts: int) -> Iterator[None]:
 
 
 @contextmanager
-def sparse_gradients(model: KGEModel) -> Iterator[None]:
+def sparse_gradients(model: KGEModel, enabled: bool = True) -> Iterator[None]:
     tables = [(table, table.sparse) for table in entity_tables(model).values()]
     for table, _ in tables:
-        table.sparse = True
+        table.sparse = enabled
     try:
         yield
     finally:
@@ -131,7 +131,7 @@ class Trainer:
         start = self._started - at.seconds
         self.model.train()
         try:
-            with seeded(self.device, self.seed), sparse_gradients(self.model):
+            with seeded(self.device, self.seed), self.stepping():
                 while not self.finished:
                     loss = self._until_check(start, on_step)
                     began = time.perf_counter()
@@ -143,6 +143,10 @@ class Trainer:
             self.model.zero_grad()
             self.model.load_state_dict(self.best_weights, strict=False)
             self.model.eval()
+
+    def stepping(self) -> AbstractContextManager:
+        """The context for `step`. A compiled step cannot have sparse gradients."""
+        return sparse_gradients(self.model, not self.recipe.compile)
 
     def _until_check(self, start: float, on_step: Callable[[Position], None]) -> float:
         at = self.position

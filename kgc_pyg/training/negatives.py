@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.data.statistics import mapping_ratios
 from kgc_pyg.training.recipe import Recipe
 
@@ -25,12 +25,16 @@ class Batch:
     weight: Tensor
     negatives: Tensor | None
 
+    def queries(self) -> Triples:
+        return self.anchor.flatten(), self.relation.flatten(), self.answer.flatten()
+
     def shard(self, rank: int, processes: int) -> "Batch":
         """One process's part: whole groups where there are enough, or else part of each."""
         mine = slice(rank, None, processes)
         where = (mine, slice(None)) if len(self.anchor) >= processes else (slice(None), mine)
-        parts = (x[where] for x in (self.anchor, self.relation, self.answer, self.weight))
-        return Batch(*parts, None if self.negatives is None else self.negatives[where[0]])  # type: ignore[call-arg]
+        negatives = None if self.negatives is None else self.negatives[where[0]]
+        anchor, relation, answer = self.anchor[where], self.relation[where], self.answer[where]
+        return Batch(anchor, relation, answer, self.weight[where], negatives)
 
 
 class Sampler:

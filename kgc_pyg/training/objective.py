@@ -6,14 +6,15 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
-from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import known_triples
 from kgc_pyg.evaluation.sweep import device_of
 from kgc_pyg.nn.dispatch import scorer
+from kgc_pyg.nn.kge.graph_model import GraphModel
 from kgc_pyg.nn.losses import binary_loss, negative_sampling_loss, softmax_loss
 from kgc_pyg.nn.pyg_scorers import FactorScorer
-from kgc_pyg.nn.scoring import Scorer, Step
+from kgc_pyg.nn.scoring import Queries, Scorer, Step
 from kgc_pyg.training.negatives import Batch, Sampler
 from kgc_pyg.training.recipe import Recipe
 
@@ -41,6 +42,11 @@ class Objective:
         self.bfloat16 = recipe.precision == "bfloat16" or (
             recipe.precision == "auto" and has_fast_bfloat16(self.device)
         )
+        if recipe.compile:
+            if recipe.sparse or isinstance(model, GraphModel):
+                raise InputError("compile is for models that pass no messages, with sparse=false.")
+            mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs
+            self._loss = torch.compile(self._loss, dynamic=False, mode=mode)  # type: ignore[method-assign]
 
     def sample(self, index: Tensor) -> Batch:
         """Sides and negatives for the training triples at `index`."""
@@ -54,65 +60,78 @@ class Objective:
 
     def __call__(self, batch: Batch, rank: int = 0, processes: int = 1) -> Tensor:
         """The batch's loss, or one process's part of it."""
-        whole = batch.anchor.flatten(), batch.relation.flatten(), batch.answer.flatten()
+        whole, everything = batch.queries(), self._scores_everything(batch)
         batch = batch.shard(rank, processes)
-        anchor, relation, answer = (
-            x.flatten() for x in (batch.anchor, batch.relation, batch.answer)
-        )
-        negatives, nodes = batch.negatives, None
-        # With many small groups, one product with all entities costs less than the groups do.
-        dense = negatives is None or (
-            len(self.entities) * (len(anchor) + _CANDIDATE_COST)
-            < negatives.numel() * (batch.anchor.size(1) + _CANDIDATE_COST)
-        )
-        if negatives is not None and not dense:
-            nodes = torch.cat([anchor, answer, negatives.flatten()])
+        return self._loss(batch, self._excluded(batch), whole, everything, processes)
+
+    def _loss(
+        self, batch: Batch, excluded: Tensor, whole: Triples, everything: bool, processes: int
+    ) -> Tensor:
+        anchor, relation, answer = batch.queries()
+        nodes = None
+        if batch.negatives is not None and not everything:
+            nodes = torch.cat([anchor, answer, batch.negatives.flatten()])
         form = scorer(self.model, Step(whole, nodes))
-        dense = negatives is None or (dense and form.product)
 
         mixed = self.bfloat16 and form.mixed_precision
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
             penalty = form.penalty() / processes
             queries = form.queries(anchor, relation)
-            extra = self._factor_losses(form, anchor, relation, answer)
-            if self.recipe.l2_weight:
-                vectors = torch.cat([queries[0], form.candidates(answer)], dim=1)
-                extra = extra + self.recipe.l2_weight * vectors.square().sum(dim=1)
-            if negatives is None or dense:
-                scores = form.scores(queries, form.candidates(self.entities))
-                positive, itself = scores.gather(1, torch.stack([answer, anchor], 1)).unbind(1)
-                if negatives is not None:
-                    index = negatives.repeat_interleave(batch.anchor.size(1), dim=0)
-                    scores = scores.gather(1, index)
-            else:
-                positive = form.pairs(queries, form.candidates(answer))
-                grouped = tuple(x.unflatten(0, batch.anchor.shape) for x in queries)
-                rivals = form.candidates(negatives.flatten()).unflatten(0, negatives.shape)
-                scores = form.scores(grouped, rivals).flatten(0, 1)
-                if self.recipe.anchor_negative:
-                    itself = form.pairs(queries, form.candidates(anchor))
+            extra = self._regularisers(form, queries, batch)
+            positive, scores, itself = self._scores(form, queries, batch, everything)
 
-        excluded = self._excluded(batch)
-        softmax = self.recipe.loss == "softmax"
-        stands_for = len(self.entities) / scores.size(1) if softmax else 1.0
-        if self.recipe.anchor_negative and negatives is not None:
-            # It is there every time, so it stands for itself alone.
-            scores = torch.cat(
-                [scores, itself[:, None] - math.log(stands_for) + self.recipe.anchor_margin], dim=1
-            )
+        stands_for = len(self.entities) / scores.size(1) if self.recipe.loss == "softmax" else 1.0
+        if itself is not None:  # it is there every time, so it stands for itself alone
+            scores = torch.cat([scores, itself[:, None] - math.log(stands_for)], dim=1)
             loop = self.known.contains(anchor, relation, anchor)
             excluded = torch.cat([excluded, loop[:, None]], dim=1)
         losses = self._losses(positive, scores, excluded, stands_for) + extra
         return (batch.weight.flatten() * losses).sum() + penalty
 
-    def _factor_losses(self, form: Scorer, *queries: Tensor) -> Tensor | float:
-        n3, relation = self.recipe.n3_weight, self.recipe.relation_weight
-        if not n3 and not relation:
-            return 0.0
-        if not isinstance(form, FactorScorer):
-            raise InputError("n3_weight and relation_weight are for complex and distmult.")
-        loss = n3 * form.n3(*queries) if n3 else 0.0
-        return loss + relation * form.relation_loss(*queries) if relation else loss
+    def _scores_everything(self, batch: Batch) -> bool:
+        """With many small groups, one product with all entities costs less than the groups do."""
+        if batch.negatives is None:
+            return True
+        at_once = len(self.entities) * (batch.anchor.numel() + _CANDIDATE_COST)
+        return at_once < batch.negatives.numel() * (batch.anchor.size(1) + _CANDIDATE_COST)
+
+    def _scores(
+        self, form: Scorer, queries: Queries, batch: Batch, everything: bool
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Of the answers, the negatives and, if it is a negative too, each query's anchor."""
+        (anchor, _, answer), negatives = batch.queries(), batch.negatives
+        if negatives is None or (everything and form.product):
+            scores = form.scores(queries, form.candidates(self.entities))
+            positive, itself = scores.gather(1, torch.stack([answer, anchor], dim=1)).unbind(1)
+            if negatives is None:
+                return positive, scores, None
+            scores = scores.gather(1, negatives.repeat_interleave(batch.anchor.size(1), dim=0))
+            return positive, scores, itself if self.recipe.anchor_negative else None
+
+        positive = form.pairs(queries, form.candidates(answer))
+        grouped = tuple(x.unflatten(0, batch.anchor.shape) for x in queries)
+        rivals = form.candidates(negatives.flatten()).unflatten(0, negatives.shape)
+        scores = form.scores(grouped, rivals).flatten(0, 1)
+        if self.recipe.anchor_negative:
+            return positive, scores, form.pairs(queries, form.candidates(anchor))
+        return positive, scores, None
+
+    def _regularisers(self, form: Scorer, queries: Queries, batch: Batch) -> Tensor | float:
+        recipe = self.recipe
+        total: Tensor | float = 0.0
+        if recipe.l2_weight:
+            if not queries[0].is_floating_point():
+                raise InputError("l2_weight needs a model with a scorer of its own.")
+            vectors = torch.cat([queries[0], form.candidates(batch.answer.flatten())], dim=1)
+            total = recipe.l2_weight * vectors.square().sum(dim=1)
+        if recipe.n3_weight or recipe.relation_weight:
+            if not isinstance(form, FactorScorer):
+                raise InputError("n3_weight and relation_weight are for complex and distmult.")
+            if recipe.n3_weight:
+                total = total + recipe.n3_weight * form.n3(*batch.queries())
+            if recipe.relation_weight:
+                total = total + recipe.relation_weight * form.relation_loss(*batch.queries())
+        return total
 
     def _excluded(self, batch: Batch) -> Tensor:
         """`[b, n]`: the candidates that are no negatives: true answers, and other types."""

@@ -32,7 +32,6 @@ class Recipe:
     negatives: int = 512
     group_size: int = 0
     anchor_negative: bool = False
-    anchor_margin: float = 0.0
     sampling: str = "bernoulli"
     margin: float = 6.0
     temperature: float = 1.0
@@ -52,6 +51,7 @@ class Recipe:
     hold: float = 0.1
     sparse: bool = False
     precision: str = "auto"
+    compile: bool = False
 
     validation_triples: int = 0
     patience: int = 6

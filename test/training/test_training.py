@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -131,6 +132,29 @@ def test_a_seed_repeats_and_leaves_the_callers_random_state(name):
     weights = [run.model.node_emb.weight for run in runs]
     assert torch.equal(weights[0], weights[1]) and not torch.equal(weights[0], weights[2])
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_compiled_step_gives_the_same_weights(monkeypatch):
+    monkeypatch.setattr(
+        torch, "compile", partial(torch.compile, backend="aot_eager", fullgraph=True)
+    )
+    settings = {"steps": 3, "hidden_channels": 8, "negatives": 9, "precision": "float32"}
+    runs = [
+        kgc_pyg.train(GRAPH, settings={**settings, "compile": x}, **QUIET) for x in (False, True)
+    ]
+    torch.testing.assert_close(*(run.model(*GRAPH.triples()) for run in runs), atol=1e-3, rtol=0)
+
+
+def test_the_l2_penalty_is_on_the_query_and_the_answer():
+    model = random_model(("distmult", {}, False), GRAPH)
+    plain, penalised = (
+        Objective(model, GRAPH, Recipe(l2_weight=x, precision="float32")) for x in (0, 0.5)
+    )
+    batch = plain.sample(torch.arange(20))
+    anchor, relation, answer = batch.queries()
+    query = model.node_emb(anchor) * model.rel_emb(relation % 4)
+    expected = 0.5 * (query.square().sum() + model.node_emb(answer).square().sum()) / 20
+    torch.testing.assert_close(penalised(batch) - plain(batch), expected)
 
 
 def test_the_best_weights_are_kept_and_patience_stops_the_run():

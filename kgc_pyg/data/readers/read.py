@@ -1,5 +1,6 @@
 """`kgc_pyg.read`."""
 
+import copy
 import logging
 import os
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ from kgc_pyg.data.readers.files import read_table, split_files
 from kgc_pyg.data.readers.pyg import Parts, from_data, from_hetero_data
 from kgc_pyg.data.readers.table import Table, from_frame, merge_words
 from kgc_pyg.data.split import HOLDOUT, hold_out
-from kgc_pyg.errors import InputError, check_choice
+from kgc_pyg.errors import InputError
 
 Source: TypeAlias = str | os.PathLike | pd.DataFrame | Sequence[Sequence[Any]]
 logger = logging.getLogger("kgc_pyg")
@@ -52,7 +53,7 @@ def read(
     elif isinstance(source, Dataset):
         source = source[0]
     if isinstance(source, KnowledgeGraph):
-        return source
+        return source if source.edge_type.is_cpu else copy.copy(source).cpu()
 
     if isinstance(source, HeteroData):
         parts = from_hetero_data(source)
@@ -64,8 +65,10 @@ def read(
         sources: Mapping[str, Source] = {"train": source}
         if isinstance(source, Mapping):
             sources = source
-            for split in (*sources, "train"):
-                check_choice("split", split, [name for name in SPLITS if name in sources])
+            if not {"train"} <= set(sources) <= set(SPLITS):
+                raise InputError(
+                    f"The splits are train and optionally valid and test, not {[*sources]}."
+                )
         elif isinstance(source, (str, os.PathLike)) and _is_folder_of_splits(Path(source)):
             sources = split_files(Path(source).expanduser())
         options: dict[str, Any] = {"columns": columns, "encoding": encoding, "separator": separator}

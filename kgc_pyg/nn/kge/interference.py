@@ -1,6 +1,7 @@
 """What the three OpticE models share."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -64,6 +65,22 @@ class InterferenceModel(FastKGEModel):
         return negative_sampling_loss(positive, negative[:, None], margin=self.margin).mean()
 
 
+class _Wave(torch.autograd.Function):
+    """Cosine and sine in the working type. Each is the other's derivative, so none is redone."""
+
+    @staticmethod
+    def forward(ctx: Any, phase: Tensor) -> tuple[Tensor, Tensor]:
+        dtype = working_dtype(phase)
+        cos, sin = phase.cos().to(dtype), phase.sin().to(dtype)
+        ctx.save_for_backward(cos, sin)
+        return cos, sin
+
+    @staticmethod
+    def backward(ctx: Any, to_cos: Tensor, to_sin: Tensor) -> Tensor:
+        cos, sin = ctx.saved_tensors
+        return (to_sin * cos).addcmul_(to_cos, sin, value=-1)
+
+
 class InterferenceScorer(ProductScorer):
     def rotation(self, relation: Tensor) -> Tensor:
         """What each directed relation adds to the anchor's phase to give the answer's."""
@@ -72,8 +89,7 @@ class InterferenceScorer(ProductScorer):
 
     @staticmethod
     def wave(phase: Tensor) -> tuple[Tensor, Tensor]:
-        dtype = working_dtype(phase)
-        return phase.cos().to(dtype), phase.sin().to(dtype)
+        return _Wave.apply(phase)
 
     @property
     def unit(self) -> float:

@@ -20,7 +20,7 @@ _READE_SMALL = {
 }
 _READE_THIN = {
     "anchor_negative": True,
-    "l2_weight": 0.17,
+    "l2_weight": 0.2,
     "label_smoothing": 0.0,
     "neighbor_weight": 0.15,
     "reflection": 0.5,

@@ -1,0 +1,56 @@
+import os
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import kgc_pyg
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def few_steps(monkeypatch, tmp_path):
+    def train(*args, max_minutes=None, settings=None, **options):
+        small = {"steps": 2, "validation_triples": 5}
+        return full(*args, settings={**(settings or {}), **small}, **options)
+
+    full = kgc_pyg.train
+    monkeypatch.setattr(kgc_pyg, "train", train, raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
+def test_a_pages_snippets_run_and_print(page, few_steps, demo, capsys):
+    facts = kgc_pyg.Run(None, demo, {}).vocabulary.frame(demo.rows("all"))
+    facts.to_csv("facts.csv", index=False)
+    exec("\n".join(snippets(page)), {"__name__": "snippet"})
+    assert capsys.readouterr().out.strip()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [x for x in targets if not os.path.exists(page.parent / x)] == []
+
+
+def test_every_setting_is_documented():
+    text = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    assert [key for key in kgc_pyg.training.Recipe().flat() if f"`{key}`" not in text] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/[or][pe]*.py")), ids=lambda x: x.stem)
+def test_a_data_sets_example_runs(path, few_steps, benchmark_graph, capsys):
+    benchmark_graph("umls")  # or skip
+    runpy.run_path(str(path))
+    assert "'mrr'" in capsys.readouterr().out
+
+
+def test_the_example_of_an_own_model_learns():
+    assert runpy.run_path(str(ROOT / "examples/own_model.py"))["metrics"]["mrr"] > 0.5
