@@ -97,6 +97,7 @@ def predict(
 
     text = render(frame, form)
     if out is not None:
+        out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as partial:  # Excel needs the byte-order mark to see UTF-8
             partial.write_text(text, encoding="utf-8-sig" if form == "csv" else "utf-8", newline="")
     elif form == "csv" and sys.stdout.isatty():

@@ -10,9 +10,10 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.known import KnownTriples, both_sides, expand
 from kgc_pyg.errors import InputError
+from kgc_pyg.evaluation.sweep import device_of
 from kgc_pyg.nn.kge.graph_model import GraphModel
-from kgc_pyg.training.loop import reseed, seeded, sparse_gradients
-from kgc_pyg.training.models import entity_tables
+from kgc_pyg.training.loop import seeded, sparse_gradients
+from kgc_pyg.training.models import CUSTOM, describe, entity_tables
 from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.recipe import Recipe
 
@@ -63,59 +64,62 @@ def _peers(graph: KnowledgeGraph, facts: Tensor, old: int) -> tuple[Tensor, Tens
     return entity[fact] - old, pool[start[fact] + i * count[fact] // taken[fact]], 1 / taken[fact]
 
 
-def place(
-    model: KGEModel, graph: KnowledgeGraph, facts: Tensor, recipe: Recipe, seed: int
-) -> KGEModel:
-    """A copy of `model` with the entities that `graph` has gained, fitted to `[n, 3]` facts.
+def _grown_model(model: KGEModel, graph: KnowledgeGraph, facts: Tensor) -> KGEModel:
+    """A copy in which each new entity is the mean of its peers."""
+    old, added = model.num_nodes, graph.num_nodes - model.num_nodes
+    tables = {f"{name}.weight" for name in entity_tables(model)}
+    if describe(model)[0] == CUSTOM and old not in (model.num_relations, model.hidden_channels):
+        for name, parameter in model.named_parameters():
+            if parameter.shape[:1] == (old,) and name not in tables:
+                raise InputError(
+                    f"Cannot add entities: {name} is not an Embedding named node_emb*."
+                )
 
-    Each starts as the mean of its peers, and then takes a few small steps on the model's own loss.
-    A graph model passes no messages to or from it, so that no other entity changes.
-    """
-    old, device = model.num_nodes, next(model.parameters()).device
-    rows = [name for name, p in model.named_parameters() if p.shape[:1] == (old,)]
-    tables = entity_tables(model)
-    if not isinstance(model, GraphModel) and old not in (
-        model.num_relations,
-        model.hidden_channels,
-    ):
-        for name in set(rows) - {f"{table}.weight" for table in tables}:
-            raise InputError(f"Cannot add entities: {name} is not an Embedding named node_emb*.")
     model = copy.deepcopy(model).eval().requires_grad_(False)
-    tables, added = entity_tables(model), graph.num_nodes - old
-    entity, peer, weight = (x.to(device) for x in _peers(graph, facts, old))
-    total = weight.new_zeros(added).index_add_(0, entity, weight).clamp(min=1e-9)
-    spreads = []
-    for table in tables.values():
-        source = table.weight.data
-        if isinstance(model, GraphModel):
-            source = model.isolated_equivalents()
+    entity, peer, weight = (x.to(device_of(model)) for x in _peers(graph, facts, old))
+    weight = weight / weight.new_zeros(added).index_add_(0, entity, weight)[entity]
+    for table in entity_tables(model).values():
+        source = model.isolated_equivalents() if isinstance(model, GraphModel) else table.weight
         start = source.new_zeros(added, source.size(1))
-        start.index_add_(0, entity, source[peer] * (weight / total[entity])[:, None])
-        spreads.append(source.std(dim=0).mean().nan_to_num().item())
-        table.weight = torch.nn.Parameter(torch.cat([table.weight.data, start]))
+        start.index_add_(0, entity, source[peer] * weight[:, None])
+        table.weight = torch.nn.Parameter(torch.cat([table.weight, start]))
         table.num_embeddings = graph.num_nodes
     model.num_nodes = graph.num_nodes
     if isinstance(model, GraphModel):
         model.grow(graph.x)
+    return model
 
-    first = graph.num_edges
+
+def place(
+    model: KGEModel, graph: KnowledgeGraph, facts: Tensor, recipe: Recipe, seed: int
+) -> KGEModel:
+    """Adds `[n, 3]` facts to a grown `graph`, and returns a copy of `model` fitted to them.
+
+    Only the new entities' rows move, in small steps on the model's own loss. A graph model passes
+    no messages to or from them, so no other entity changes.
+    """
+    old, first, device = model.num_nodes, graph.num_edges, device_of(model)
+    model = _grown_model(model, graph, facts)
     graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
     graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
+
     objective = Objective(model, graph, replace(recipe, group_size=0, compile=False))
-    new = [table.weight.data[old:] for table in tables.values()]  # views
+    tables = [table.weight for table in entity_tables(model).values()]
+    new = [table.data[old:] for table in tables]  # views
+    spreads = (table.data[:old].std(dim=0).mean().nan_to_num().item() for table in tables)
     groups = [{"params": [x], "lr": _RATE * spread} for x, spread in zip(new, spreads)]
     optimizer = torch.optim.Adam(groups, eps=1e-12)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, _EPOCHS)
     # A few facts are repeated, so that each is asked from both sides in every step.
     index = torch.arange(first, graph.num_edges, device=device).repeat(max(64 // len(facts), 1))
     with seeded(device, seed), sparse_gradients(model):
-        for epoch in range(_EPOCHS):
-            reseed(device, seed, epoch)
+        for _ in range(_EPOCHS):
+            optimizer.zero_grad()
             for batch in index.split(recipe.batch_size):
-                objective(objective.sample(batch)).backward()
-            for x, table in zip(new, tables.values()):
-                grad, table.weight.grad = table.weight.grad, None
-                x.grad = grad.narrow_copy(0, old, added).to_dense()  # type: ignore[union-attr]
+                grads = torch.autograd.grad(objective(objective.sample(batch)), tables)
+                for x, grad in zip(new, grads):
+                    part = grad.narrow_copy(0, old, len(x)).to_dense()
+                    x.grad = part if x.grad is None else x.grad + part
             optimizer.step()
             schedule.step()
     return model.requires_grad_(True)

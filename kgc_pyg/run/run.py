@@ -23,8 +23,6 @@ from kgc_pyg.run import export, folder
 from kgc_pyg.run.answers import Answers
 from kgc_pyg.run.calibration import Calibration, calibrate, classify
 from kgc_pyg.run.placement import grown_graph, place
-from kgc_pyg.training.models import CUSTOM, build_model
-from kgc_pyg.training.parallel import choose_device
 from kgc_pyg.training.recipe import Recipe
 
 
@@ -297,37 +295,3 @@ def _positive(k: int) -> int:
     if k < 1:
         raise InputError(f"k must be at least 1, not {k}.")
     return k
-
-
-def load(
-    path: str | os.PathLike,
-    *,
-    model: KGEModel | None = None,
-    device: str | torch.device | None = "cpu",
-) -> Run:
-    """Opens a run folder. It needs no data files, and runs no code from the folder.
-
-    Args:
-        path: The folder.
-        model: For a run of your own class, an instance to load the weights into.
-        device: Where the model goes. `None` means CUDA where there is one.
-    """
-    source, place = Path(path).expanduser(), choose_device(device)
-    record, weights, graph = folder.read_run(source)
-    with folder.reading(source):
-        if model is not None:
-            model.load_state_dict(weights)
-        elif record["model"] == CUSTOM:
-            raise InputError(
-                f"{source} holds a {record['title']}, which is not one of this package's models. "
-                "Open it in Python with kgc_pyg.load(path, model=an_instance)."
-            )
-        else:
-            sizes = graph.num_nodes, graph.num_relations
-            with torch.device("meta"):  # no time goes on first weights
-                model = build_model(
-                    record["model"], *sizes, record["arguments"], record["reciprocal"], weights
-                )
-            # Copied, so that the folder can be replaced or deleted while the model is in use.
-            model.load_state_dict({k: x.clone() for k, x in weights.items()}, assign=True)
-    return Run(model.to(place).eval(), graph, record)

@@ -7,6 +7,7 @@ import platform
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,11 @@ from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation import evaluate
 from kgc_pyg.run import checkpoint, folder
+from kgc_pyg.run.load import load
 from kgc_pyg.run.progress import progress_bar
-from kgc_pyg.run.run import Run, load
-from kgc_pyg.training.loop import Position, Trainer, seeded
+from kgc_pyg.run.recorder import Recorder, holds_finished_run
+from kgc_pyg.run.run import Run
+from kgc_pyg.training.loop import Trainer, seeded
 from kgc_pyg.training.memory import check_memory
 from kgc_pyg.training.models import build_model, describe, model_defaults, title
 from kgc_pyg.training.parallel import choose_device, join
@@ -98,17 +101,16 @@ def train(
         if target is not None and resume:
             if (target / folder.CHECKPOINT).exists():
                 checkpoint.restore(target / folder.CHECKPOINT, trainer, job)
-            elif _holds_finished_run(target):
+            elif holds_finished_run(target):
                 checkpoint.check_same_job(target, folder.read_record(target), job)
                 run = load(target, model=model, device=place)
                 run.record["start_step"] = run.record["steps"]
                 return run
         job["start_step"] = trainer.position.step
-        writer = _Writer(target if rank == 0 else None, trainer, job)
+        recorder = Recorder(target if rank == 0 else None, job)
         with progress_bar(title(model), progress and rank == 0) as show:
-            trainer.fit(show, writer.check)
+            trainer.fit(show, partial(recorder.check, trainer))
         position = trainer.position
-        writer.release()
         del trainer  # the moments are twice the size of the model
 
         splits = ("valid", "test") if test else ("valid",)
@@ -117,8 +119,8 @@ def train(
             for split in splits
             if len(graph[f"{split}_triples"])
         }
-        run = Run(model, graph, _record(job, model, position, metrics))
-        writer.finish(run)
+        run = Run(model, graph, recorder.record(model, position, metrics))
+        recorder.finish(run)
         if processes > 1:
             dist.barrier()
         return run
@@ -165,54 +167,3 @@ def _hardware(device: torch.device, processes: int) -> str:
         return f"{processes} × {torch.cuda.get_device_name(device)}"
     name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{name}, {processes * torch.get_num_threads()} thread(s)"
-
-
-def _holds_finished_run(target: Path) -> bool:
-    return (target / folder.RECORD).exists() and folder.read_record(target)["finished"]
-
-
-def _record(
-    job: dict[str, Any], model: KGEModel, at: Position, metrics: dict[str, Any] | None
-) -> dict[str, Any]:
-    return {
-        **job,
-        "arguments": describe(model)[1],
-        "reciprocal": getattr(model, "reciprocal", False),
-        "finished": metrics is not None,
-        "steps": at.step,
-        "best_step": at.history[at.best]["step"],
-        "seconds": at.seconds,
-        "metrics": metrics or {},
-        "history": at.history,
-    }
-
-
-class _Writer:
-    """Keeps the run folder, if there is one, loadable and resumable while training goes on."""
-
-    def __init__(self, target: Path | None, trainer: Trainer, job: dict[str, Any]) -> None:
-        self.target, self.trainer, self.job = target, trainer, job
-        self.files: dict[str, str] | None = None
-        # A run that is being replaced stays until its successor has finished.
-        self.interim = target is not None and not (target / folder.RECORD).exists()
-        if target is not None and not self.interim and job["start_step"]:
-            self.interim = not _holds_finished_run(target)
-
-    def check(self, at: Position) -> None:
-        if self.target is None:
-            return
-        trainer = self.trainer
-        checkpoint.save(self.target / folder.CHECKPOINT, trainer, self.job)
-        if self.interim and at.best == len(at.history) - 1:
-            record = _record(self.job, trainer.model, at, None)
-            self.files = folder.write_run(
-                self.target, record, trainer.best_weights, trainer.graph, self.files
-            )
-
-    def release(self) -> None:
-        del self.trainer
-
-    def finish(self, run: Run) -> None:
-        if self.target is not None:
-            folder.write_run(self.target, run.record, run.model.state_dict(), run.graph, self.files)
-            (self.target / folder.CHECKPOINT).unlink(missing_ok=True)

@@ -4,8 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 from cases import assert_same_gradients, random_graph, random_model
-from kgc_pyg.data.known import both_sides
 
+from kgc_pyg.data.known import both_sides
 from kgc_pyg.nn import ContrastiveLoss, scorer
 from kgc_pyg.nn.losses import binary_loss, negative_sampling_loss, softmax_loss
 

@@ -3,8 +3,8 @@ import math
 
 import pytest
 import torch
-
 from cases import random_graph, random_model
+
 from kgc_pyg import InputError, Run, plot
 
 matplotlib = pytest.importorskip("matplotlib")

@@ -52,6 +52,20 @@ def test_answers_are_the_best_new_triples_by_forward(variant, monkeypatch):
         assert rows_of(together[together["query"] == i]) == rows_of(frame)
 
 
+@pytest.mark.parametrize(
+    ("content", "query"),
+    [
+        ("e1,r2\n", ("e1", "r2", None)),
+        ("Tail;Relation\ne1;r2\n", (None, "r2", "e1")),
+        ("head\trelation\ttail\ne1\t\te2\n", ("e1", None, "e2")),
+    ],
+)
+def test_a_file_of_queries_may_leave_a_column_out(tmp_path, content, query):
+    run = untrained(VARIANTS[0])
+    (tmp_path / "queries.csv").write_text(content)
+    assert rows_of(run.predict(queries=tmp_path / "queries.csv")) == rows_of(run.predict(*query))
+
+
 def test_restricting_the_candidates():
     run, (h, r, t) = untrained(VARIANTS[0]), GRAPH.rows()[0].tolist()
     ordered = [row for _, row in by_forward(run.model, h, r, None)]

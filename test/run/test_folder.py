@@ -133,5 +133,7 @@ def test_a_stored_run_of_format_1_opens_whole(name):
     run = kgc_pyg.load(FIXTURES / f"format-1-{name}")
     assert run.evaluate() == pytest.approx(run.metrics["test"])
     assert run.metrics["test"]["mrr"] > 0.4 and len(run.history) == 12
-    answer = run.predict("Oslo", "city in", k=1, include_known=True, probability=True)
-    assert answer["tail"][0] == "Norway" and 0 < answer["probability"][0] < 1
+    assert "calibration" in run.record
+    options = {"candidates": ["Japan", "Norway"], "include_known": True, "labels": True}
+    answer = run.predict("Oslo", "city in", probability=True, **options)
+    assert answer["tail_label"][0] == "NORWAY" and 0 < answer["probability"][0] < 1

@@ -152,11 +152,22 @@ def _locate(table: Table, option: Columns) -> tuple[Table, list[int]]:
     return table, columns
 
 
+def _with_blank_column(table: Table) -> Table:
+    """Queries may come as two columns: those that a header names, or else head and relation."""
+    found = _known_columns(table.header or table.row(0))
+    named = sum(column is not None for column in found) == 2
+    order = [2 if column is None else column for column in found] if named else [0, 1, 2]
+    table = table.take(slice(1, None)) if named and table.header is None else table
+    return replace(table, codes=np.pad(table.codes, ((0, 0), (0, 1)))[:, order], header=list(ROLES))
+
+
 def select_triples(table: Table, columns: Columns = None, blanks: int = 0) -> Table:
     """Cuts a table down to three columns. A row may have up to `blanks` empty cells."""
     table = table.take((table.codes != EMPTY).any(axis=1))
     if not len(table.codes):
         return replace(table, codes=np.zeros((0, 3), dtype=np.int32))
+    if blanks and table.codes.shape[1] == 2:
+        table = _with_blank_column(table)
     table, chosen = _locate(table, columns)
     table = replace(table, codes=table.codes[:, chosen])
     empty = table.codes == EMPTY
