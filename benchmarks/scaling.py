@@ -64,10 +64,11 @@ def steps() -> None:
 
 
 def train(*sizes: str) -> None:
-    for size in map(int, sizes or SIZES):
+    for size in sorted(map(int, sizes or SIZES)):  # a child inherits its parent's peak memory
+        same_width = ["--set=hidden_channels=64"] * (size < 10**6)  # a million get that unasked
         with tempfile.TemporaryDirectory() as folder:
             path = synthetic.write(Path(folder, "graph.tsv"), size)
-            result = command("train", path, "--max-minutes", 3 * size / 10**6)
+            result = command("train", path, "--max-minutes", 3 * size / 10**6, *same_width)
             start = time.perf_counter()
             graph = kgc_pyg.read(path)
             result["read_seconds"] = time.perf_counter() - start

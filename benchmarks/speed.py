@@ -71,6 +71,7 @@ def step(graph: KnowledgeGraph) -> None:
     )
     times = {
         "optice_shared": ours(OpticE),
+        "optice_shared_sparse": ours(OpticE, sparse=True),
         "optice_shared_float32": ours(OpticE, precision="float32"),
         "optice_g1": ours(OpticE, 3, group_size=1),
         "rotate_shared": ours(RotatE),

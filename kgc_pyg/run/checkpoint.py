@@ -44,7 +44,7 @@ def _tensors(trainer: Trainer) -> dict[str, Tensor]:
 
 def save(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
     tensors, at = _tensors(trainer), trainer.position
-    if at.best < len(at.history) - 1:
+    if not at.at_best:
         tensors |= {f"best.{name}": x for name, x in trainer.best_weights.items()}
     write_tensors(path, tensors, {"job": json.dumps(job), "position": json.dumps(asdict(at))})
 
@@ -55,6 +55,6 @@ def restore(path: Path, trainer: Trainer, job: dict[str, Any]) -> None:
         trainer.position = at = Position(**json.loads(file.metadata()["position"]))
         for name, tensor in _tensors(trainer).items():
             tensor.copy_(file.get_tensor(name))
-        best = "best" if at.best < len(at.history) - 1 else "model"
+        best = "model" if at.at_best else "best"
         names = trainer.model.state_dict()
         trainer.best_weights = {name: file.get_tensor(f"{best}.{name}").clone() for name in names}

@@ -71,9 +71,7 @@ def _grown_model(model: KGEModel, graph: KnowledgeGraph, facts: Tensor) -> KGEMo
     if describe(model)[0] == CUSTOM and old not in (model.num_relations, model.hidden_channels):
         for name, parameter in model.named_parameters():
             if parameter.shape[:1] == (old,) and name not in tables:
-                raise InputError(
-                    f"Cannot add entities: {name} is not an Embedding named node_emb*."
-                )
+                raise InputError(f"Cannot add entities: {name} is no Embedding named node_emb*.")
 
     model = copy.deepcopy(model).eval().requires_grad_(False)
     entity, peer, weight = (x.to(device_of(model)) for x in _peers(graph, facts, old))

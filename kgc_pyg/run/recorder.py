@@ -45,7 +45,7 @@ class Recorder:
         if self.target is None:
             return
         checkpoint.save(self.target / folder.CHECKPOINT, trainer, self.job)
-        if self.interim and at.best == len(at.history) - 1:
+        if self.interim and at.at_best:
             record, weights = self.record(trainer.model, at), trainer.best_weights
             self.files = folder.write_run(self.target, record, weights, trainer.graph, self.files)
 

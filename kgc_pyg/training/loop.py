@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.distributed as dist
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
@@ -24,6 +25,7 @@ from kgc_pyg.training.recipe import Recipe
 # A check validates and saves. Twelve leave room for that within a tenth of the run.
 CHECKS = 12
 _VALIDATION_SCORES = 10**8
+_VALIDATION_SHARE = 0.15
 
 
 class Diverged(InputError):
@@ -39,6 +41,10 @@ class Position:
     progress: float = 0.0
     history: list[dict[str, Any]] = field(default_factory=list)
     best: int = -1  # the place in `history` of the weights that are kept
+
+    @property
+    def at_best(self) -> bool:
+        return self.history[self.best]["step"] == self.step
 
 
 def derived_seed(*parts: int) -> int:
@@ -135,10 +141,12 @@ class Trainer:
                 while not self.finished:
                     loss = self._until_check(start, on_step)
                     began = time.perf_counter()
-                    self._check(loss, start)
+                    at.seconds = began - start
+                    if self._can_validate():
+                        self._check(loss, start)
                     on_check(at)
                     on_step(at)
-                    self._check_seconds = time.perf_counter() - began
+                    self._check_seconds = max(self._check_seconds, time.perf_counter() - began)
         finally:
             self.model.zero_grad()
             self.model.load_state_dict(self.best_weights, strict=False)
@@ -208,6 +216,17 @@ class Trainer:
         shared = self.processes > 1
         options: dict[str, Any] = {"subset": self._validation, "known": self._known}
         return summarise(ranks(self.model, self.graph, "valid", distributed=shared, **options))
+
+    def _can_validate(self) -> bool:
+        """A short time limit leaves out some validations, or they would use most of it."""
+        at = self.position
+        if self.budget is None or not at.history or at.progress >= 1:
+            return True
+        since = at.seconds - at.history[-1]["seconds"]
+        verdict = torch.tensor(self._check_seconds <= _VALIDATION_SHARE * since, device=self.device)
+        if self.processes > 1:
+            dist.broadcast(verdict, 0)
+        return bool(verdict)
 
     def _check(self, loss: float, start: float) -> None:
         at, metrics = self.position, self.validate()

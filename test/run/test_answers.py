@@ -179,28 +179,26 @@ def test_a_new_child_gets_the_rest_of_its_family(run, tmp_path):
     assert larger.predict("Zed", "lives in", k=1)["tail"][0] == home
 
 
-def test_features_feed_reade_and_place_an_entity_that_has_few_facts(tmp_path):
-    # Only an item's features tell its colour.
-    colour = torch.arange(300) % 3
-    rows = [(f"item {i}", "is", f"colour {c}") for i, c in enumerate(colour.tolist())]
-    stocked = [(row[0], "in", "stock") for row in rows]
-    graph = kgc_pyg.read(
-        {"train": rows[:240] + stocked, "valid": rows[240:270], "test": rows[270:]}
-    )
-    frame = pd.DataFrame(torch.eye(3)[torch.cat([colour, torch.arange(3)])].numpy())
-    frame.insert(0, "name", [row[0] for row in rows] + [f"colour {c}" for c in range(3)])
-    frame.loc[len(frame)] = ["stock", 1, 1, 1]
+def test_features_feed_reade_and_tell_it_about_new_entities(tmp_path):
+    items, colours = [f"item {i}" for i in range(180)], ["red", "green", "blue"]
+    frame = pd.DataFrame([*torch.eye(3).tolist() * 61, [1, 1, 1]])  # an item's features: its colour
+    frame.insert(0, "name", [*items, *colours, "stock"])
     frame.to_csv(tmp_path / "x.csv", index=False)
+    stocked = [(item, "in", "stock") for item in items]
+    painted = [(item, "is", colours[i % 3]) for i, item in enumerate(items)]
+    graph = kgc_pyg.read(stocked[:150] + painted[:150], holdout=0)
     graph.x = read_features(tmp_path / "x.csv", graph.entity_names)
-    settings = {"steps": 100, "hidden_channels": 16}
+    settings = {"steps": 300, "hidden_channels": 32}
     kgc_pyg.train(graph, "reade", settings=settings, out=tmp_path / "run", progress=False)
+
     run = kgc_pyg.load(tmp_path / "run")
-    assert run.evaluate(by="relation")["by_relation"]["is"]["tail"]["hits@1"] > 0.9
+    larger = run.add_entities(stocked[150:], features=frame)
+    found = larger.predict(
+        queries=[(item, "is", "") for item in items[150:]], k=1, seen_in_role=True
+    )
+    assert len(set(rows_of(found)) & set(painted)) >= 27  # a guess gets 10 of the 30
 
     with pytest.raises(InputError, match="takes 3 features"):
-        run.add_entities([("new", "is", "colour 1")])
-    features = pd.DataFrame([["new", 0, 1, 0]])
-    larger = run.add_entities([("new", "is", "colour 1")], features=features)
-    assert larger.predict("new", "is", k=1, include_known=True)["tail"][0] == "colour 1"
+        run.add_entities(stocked[150:])
     with pytest.raises(InputError, match="0 rows for 'item 0'"):
         read_features(frame[1:], graph.entity_names)

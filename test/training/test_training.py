@@ -193,6 +193,16 @@ def test_max_minutes_fits_the_whole_schedule_into_the_time(monkeypatch):
     assert rates[0] == 1 and rates[33] == pytest.approx(0.5) and rates[-1] < 0.02
 
 
+def test_slow_validation_leaves_most_of_a_time_limit_to_training(monkeypatch):
+    trainer = Trainer(OpticE(30, 4, 5), GRAPH, Recipe(patience=0), max_minutes=2)
+    spent, started, saves = [], trainer._started, []
+    monkeypatch.setattr("time.perf_counter", lambda: started + sum(spent))
+    trainer.optimizer.step = lambda *_: spent.append(1)
+    trainer.validate = lambda: spent.append(9) or {"mrr": 0.5}  # twelve would take 108 seconds
+    trainer.fit(on_check=lambda at: saves.append(at.step))
+    assert spent.count(1) >= 90 and sum(spent) <= 121 and len(saves) >= 10
+
+
 def test_the_papers_schedule_drops_tenfold_at_half_time():
     recipe = choose_recipe("optice", GRAPH, "paper")
     assert [recipe.rate(x) for x in (0, 0.49, 0.5, 0.99)] == [1, 1, 0.1, 0.1]

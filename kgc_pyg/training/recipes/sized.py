@@ -59,7 +59,9 @@ def sized_settings(family: str, model: str, graph: KnowledgeGraph) -> dict[str, 
         if small or thin:
             values |= {"scale": 6.0, "anchor_negative": True}
         if rows:
-            values |= {"lr": 0.12, "hold": 0.5, "negatives": 256 if large else 1024}
+            # Adam's steps are larger for a row that is used more seldom.
+            lr = round(0.12 * min(_LARGE / entities, 1) ** 0.5, 3)
+            values |= {"lr": lr, "hold": 0.5, "negatives": 256 if large else 1024}
         return values
 
     if family == "reade":
@@ -67,6 +69,8 @@ def sized_settings(family: str, model: str, graph: KnowledgeGraph) -> dict[str, 
             **schedule(2048, 50, 1000, 15000),
             "hidden_channels": 100 if small else width(200),
         }
+        # A step hides its own triples from message passing, and most of the graph must remain.
+        values["batch_size"] = min(values["batch_size"], max(triples // 20, 2))
         if small:
             values |= _READE_SMALL
         elif thin:

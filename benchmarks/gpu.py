@@ -1,7 +1,7 @@
-"""Checks every layer and model between CPU and CUDA, then times them. Writes results/cuda.json.
+"""Checks every layer and model between CPU and CUDA, then times them. Writes results/gpu.json.
 
-python benchmarks/cuda.py            needs a GPU, pytest and FB15k-237
-python benchmarks/cuda.py cpu        the timings alone, to try the script with no GPU
+python benchmarks/gpu.py            needs a GPU, pytest and FB15k-237
+python benchmarks/gpu.py cpu        the timings alone, to try the script with no GPU
 """
 
 import subprocess
@@ -73,6 +73,6 @@ figures["bare_ranking_product"] = seconds(lambda: q @ c.T, repeats) * len(graph.
 if on_gpu:
     run = kgc_pyg.train(graph, max_minutes=0.25, device=device)
     figures["optice_mrr_in_15_seconds"] = run.metrics["test"]["mrr"]
-    report("cuda", {torch.cuda.get_device_name(device): figures})
+    report("gpu", {torch.cuda.get_device_name(device): figures})
 else:
     print(figures)
