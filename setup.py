@@ -32,11 +32,13 @@ setup(
         "ogb": ["ogb>=1.3.6"],
         "plot": ["matplotlib"],
         "rdf": ["pyoxigraph>=0.4"],
+        "tune": ["optuna>=4"],
         "dev": [
             "hypothesis",
             "matplotlib",
             "mypy",
             "ogb>=1.3.6",
+            "optuna>=4",
             "pykeen",
             "pyoxigraph>=0.4",
             "pytest",

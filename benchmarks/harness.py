@@ -65,7 +65,7 @@ def command(*arguments: Any) -> dict[str, Any]:
     }
 
 
-def report(name: str, rows: dict[str, Any]) -> None:
+def report(name: str, rows: dict[str, Any], show: bool = True) -> None:
     """Prints figures, and merges them into `results/NAME.json` with the hardware."""
     machine = f"{torch.cpu.get_capabilities().get('cpu_name')}, {torch.get_num_threads()} thread(s)"
     if torch.cuda.is_initialized():
@@ -77,6 +77,7 @@ def report(name: str, rows: dict[str, Any]) -> None:
         for key, row in rows.items():
             row = json.loads(json.dumps(row), parse_float=lambda x: float(f"{float(x):.4g}"))
             saved[key] = {"hardware": machine, "torch": torch.__version__, **row}
-            print(key, json.dumps(row), flush=True)
+            if show:
+                print(key, json.dumps(row), flush=True)
         lines = (f"{json.dumps(key)}: {json.dumps(row)}" for key, row in sorted(saved.items()))
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

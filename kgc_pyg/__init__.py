@@ -8,15 +8,26 @@ from kgc_pyg.errors import InputError
 if TYPE_CHECKING:
     from kgc_pyg.data import KnowledgeGraph, inspect, read
     from kgc_pyg.evaluation import evaluate
-    from kgc_pyg.run import Run, load, train
+    from kgc_pyg.run import Run, ensemble, load, train, tune
 
-__all__ = ["InputError", "KnowledgeGraph", "Run", "evaluate", "inspect", "load", "read", "train"]
+__all__ = [
+    "InputError",
+    "KnowledgeGraph",
+    "Run",
+    "ensemble",
+    "evaluate",
+    "inspect",
+    "load",
+    "read",
+    "train",
+    "tune",
+]
 
 # torch and PyG take seconds to import, and `kgc-pyg --help` needs neither.
 _HOMES = {
     "data": ("KnowledgeGraph", "inspect", "read"),
     "evaluation": ("evaluate",),
-    "run": ("Run", "load", "train"),
+    "run": ("Run", "ensemble", "load", "train", "tune"),
 }
 _PACKAGES = ("data", "datasets", "evaluation", "nn", "plot", "run", "training", "transforms")
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from kgc_pyg.cli import answering, plotting, training
+from kgc_pyg.cli import answering, improving, plotting, training
 from kgc_pyg.cli.output import printable
 from kgc_pyg.errors import InputError
 
@@ -22,6 +22,8 @@ for _command in (
     training.evaluate,
     answering.predict,
     training.inspect,
+    improving.tune,
+    improving.ensemble,
     answering.calibrate,
     answering.add,
     answering.export,

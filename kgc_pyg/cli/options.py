@@ -1,9 +1,13 @@
 """Arguments that several commands share."""
 
+import contextlib
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from kgc_pyg.errors import InputError
 
 Data = Annotated[
     str,
@@ -30,3 +34,25 @@ Features = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
+Model = Annotated[
+    str, Option(help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex or rotate.")
+]
+Recipe = Annotated[str, Option(help="quick, auto, best, paper or a TOML file.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+]
+Test = Annotated[bool, Option(help="Rank the test split. Turn it off while tuning.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for pair in pairs or []:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {pair!r}.")
+        settings[key] = text
+        for parse in (int, float, lambda x: json.loads(x.lower())):
+            with contextlib.suppress(ValueError):
+                settings[key] = parse(text)
+                break
+    return settings

@@ -9,7 +9,7 @@ import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.errors import InputError, check_choice, check_free
 
-_FIGURES = ("learning-curve", "orbits", "amplitudes", "phases", "gates")
+_FIGURES = ("learning-curve", "orbits", "amplitudes", "phases", "gates", "ablations", "sensitivity")
 
 
 def plot(
@@ -19,6 +19,11 @@ def plot(
     relation: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat to compare.")] = None,
     entity: Annotated[str | None, Option(metavar="NAME", help="For orbits.")] = None,
     side: Annotated[str, Option(help="head or tail, for orbits and amplitudes.")] = "head",
+    beside: Annotated[
+        list[Path] | None,
+        Option(metavar="RUN", help="Another run, for ablations and sensitivity. Repeat for more."),
+    ] = None,
+    setting: Annotated[str, Option(help="For sensitivity.")] = "contrastive_weight",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a figure of a saved run."""
@@ -27,11 +32,16 @@ def plot(
     check_free(out, overwrite)
     if figure == "orbits" and entity is None:
         raise InputError("orbits needs --entity.")
-    relations = relation or []
+    compares = figure in ("ablations", "sensitivity")
+    if compares != bool(beside):
+        raise InputError("ablations and sensitivity need --beside, and no other figure takes it.")
+    relations, runs = relation or [], [kgc_pyg.load(x) for x in (run, *(beside or []))]
     arguments = {
         "learning-curve": (),
+        "ablations": (),
+        "sensitivity": (setting,),
         "orbits": (entity, relations, side),
         "amplitudes": (relations, side),
     }.get(figure, (relations,))
     draw = getattr(kgc_pyg.plot, figure.replace("-", "_"))
-    draw(kgc_pyg.load(run), *arguments).savefig(out)
+    draw(runs if compares else runs[0], *arguments).savefig(out)

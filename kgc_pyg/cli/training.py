@@ -1,10 +1,8 @@
 """`train`, `evaluate` and `inspect`."""
 
-import contextlib
-import json
 import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -16,37 +14,18 @@ from kgc_pyg.errors import InputError
 logger = logging.getLogger("kgc_pyg")
 
 
-def _settings(pairs: list[str]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for pair in pairs:
-        key, equals, text = (part.strip() for part in pair.partition("="))
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not {pair!r}.")
-        settings[key] = text
-        for parse in (int, float, lambda x: json.loads(x.lower())):
-            with contextlib.suppress(ValueError):
-                settings[key] = parse(text)
-                break
-    return settings
-
-
 def train(
     data: options.Data,
-    model: Annotated[
-        str,
-        Option(help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex or rotate."),
-    ] = "optice",
-    recipe: Annotated[str, Option(help="quick, auto, paper or a TOML file.")] = "quick",
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting.")
-    ] = None,
+    model: options.Model = "optice",
+    recipe: options.Recipe = "quick",
+    settings: options.Settings = None,
     out: Annotated[Path | None, Option(metavar="RUN", help="The folder to save in.")] = None,
     max_minutes: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
     seed: options.Seed = 0,
     device: options.Device = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
     overwrite: options.Overwrite = False,
-    test: Annotated[bool, Option(help="Rank the test split. Turn it off while tuning.")] = True,
+    test: options.Test = True,
     labels: Annotated[Path | None, Option(help="Rows of an entity's name and its label.")] = None,
     features: options.Features = None,
     columns: options.Columns = None,
@@ -56,7 +35,7 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train a model and report its filtered test metrics."""
-    changes = _settings(settings or [])
+    changes = options.parse_settings(settings)
     import torch.distributed as dist
 
     from kgc_pyg.data.readers.attributes import read_features, read_labels

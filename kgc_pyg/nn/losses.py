@@ -7,6 +7,7 @@ Shapes:
 """
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -20,7 +21,7 @@ def _without(negative: Tensor, known: Tensor | None) -> Tensor:
     if known is None:
         return negative
     # A CPU converts bytes and adds floats with vector instructions, but not so `masked_fill`.
-    return negative.add(known.view(torch.uint8).to(negative.dtype), alpha=_IGNORED)
+    return known.view(torch.uint8).to(negative.dtype).mul_(_IGNORED).add_(negative)
 
 
 def negative_sampling_loss(
@@ -43,6 +44,26 @@ def negative_sampling_loss(
     return F.softplus(-margin - positive) + rivals
 
 
+class _SoftmaxTerms(torch.autograd.Function):
+    """Each row's `logsumexp` less the known candidates, and its mean.
+
+    This takes half the passes over the scores that torch's own operators do.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor, known: Tensor | None) -> tuple[Tensor, Tensor]:
+        masked = _without(scores, known)
+        shares = masked.softmax(dim=-1)
+        ctx.save_for_backward(shares)
+        # Any column recovers the sum, and the largest loses no precision.
+        return masked.amax(dim=-1) - shares.amax(dim=-1).log(), scores.mean(dim=-1)
+
+    @staticmethod
+    def backward(ctx: Any, to_total: Tensor, to_mean: Tensor) -> tuple[Tensor, None]:
+        (shares,) = ctx.saved_tensors
+        return (shares * to_total[..., None]).add_(to_mean[..., None] / shares.size(-1)), None
+
+
 def softmax_loss(
     positive: Tensor,
     negative: Tensor,
@@ -51,13 +72,8 @@ def softmax_loss(
     stands_for: float = 1.0,
 ) -> Tensor:
     """Cross-entropy of the answer among the negatives, each of which `stands_for` some entities."""
-    masked = _without(negative, known)
-    # The fused kernel is several times faster than `logsumexp`. Any column recovers the sum,
-    # and the largest loses no precision.
-    top = masked.detach().max(dim=-1, keepdim=True).indices
-    total = (masked.gather(-1, top) - masked.log_softmax(dim=-1).gather(-1, top)).squeeze(-1)
-    loss = F.softplus(total + math.log(stands_for) - positive)
-    return loss + smoothing * (positive - negative.mean(dim=-1)) if smoothing else loss
+    total, mean = _SoftmaxTerms.apply(negative, known)
+    return F.softplus(total + math.log(stands_for) - positive) + smoothing * (positive - mean)
 
 
 def binary_loss(scores: Tensor, known: Tensor, smoothing: float = 0.0) -> Tensor:

@@ -1,11 +1,13 @@
 """The fastest exact forms of PyG's own models."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.nn.product import inner, working_dtype
-from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer
+from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer, shared_rows
 
 
 def _sign(head: Tensor) -> Tensor:
@@ -22,31 +24,54 @@ def _multiply(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
     return torch.cat([x_re * re - x_im * im, x_re * im + x_im * re], dim=1)
 
 
+class _CubedModuli(torch.autograd.Function):
+    """`[n, parts, k]` real and any imaginary parts, to `[n]` sums of cubed moduli."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        real, *imaginary = x.unbind(dim=1)
+        square = real * real
+        for part in imaginary:
+            square.addcmul_(part, part)
+        modulus = square.sqrt()
+        ctx.save_for_backward(x, modulus)
+        return square.mul_(modulus).sum(dim=1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        x, modulus = ctx.saved_tensors
+        return x * (modulus * (3 * grad[:, None]))[:, None]
+
+
 class FactorScorer(ProductScorer):
-    """A score that is linear in each of the head, the relation and the tail."""
+    """A score that is linear in each of the head, the relation and the tail.
+
+    Both regularisers take the anchors and the answers as `candidates` prepares them.
+    """
+
+    parts = 1
 
     def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """`[b]`: the cubed moduli of each triple's three factors (Lacroix et al. 2018)."""
-        parts = (
-            self.candidates(anchor),
-            self.relations(self.side(relation)[0]),
-            self.candidates(answer),
+        rows, place = shared_rows(self.side(relation)[0], self.model.num_relations)
+        first, middle, last = (
+            _CubedModuli.apply(x.unflatten(1, (self.parts, -1)))
+            for x in (anchor, self.relations(rows), answer)
         )
-        return self.cubed_moduli(torch.cat(parts)).sum(dim=1).view(3, -1).sum(dim=0)
+        return first + middle.index_select(0, place) + last
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021)."""
         relation, asks_head = self.side(relation)
-        head, tail = torch.where(asks_head, answer, anchor), torch.where(asks_head, anchor, answer)
+        if not getattr(self.model, "reciprocal", False):
+            swap = asks_head[:, None]
+            anchor, answer = torch.where(swap, answer, anchor), torch.where(swap, anchor, answer)
         every = self.relations(torch.arange(self.model.num_relations, device=relation.device))
-        scores = self.link(inner(self.between(self.candidates(head), self.candidates(tail)), every))
+        scores = self.link(inner(self.between(anchor, answer), every))
         return F.cross_entropy(scores, relation, reduction="none")
 
     def relations(self, index: Tensor) -> Tensor:
         return self.model.rel_emb(index)
-
-    def cubed_moduli(self, x: Tensor) -> Tensor:
-        return x.abs().pow(3)
 
     def between(self, head: Tensor, tail: Tensor) -> Tensor:
         """The vector whose product with a relation's is the score."""
@@ -62,22 +87,19 @@ class DistMultScorer(FactorScorer):
 
 
 class ComplExScorer(FactorScorer):
+    parts = 2
+
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         relation, head = self.side(relation)
         x = self.candidates(anchor)
-        re, im = self.model.rel_emb(relation), self.model.rel_emb_im(relation) * _sign(head)
-        return (_multiply(x, re.to(x.dtype), im.to(x.dtype)),)
+        re, im = self.model.rel_emb(relation), self.model.rel_emb_im(relation)
+        return (_multiply(x, re.to(x.dtype), im.to(x.dtype) * _sign(head).to(x.dtype)),)
 
     def candidates(self, index: Tensor) -> Tensor:
         return _joined(self.model.node_emb(index), self.model.node_emb_im(index))
 
     def relations(self, index: Tensor) -> Tensor:
         return _joined(self.model.rel_emb(index), self.model.rel_emb_im(index))
-
-    def cubed_moduli(self, x: Tensor) -> Tensor:
-        re, im = x.chunk(2, dim=1)
-        square = re * re + im * im
-        return square * (square + 1e-20).sqrt()
 
     def between(self, head: Tensor, tail: Tensor) -> Tensor:
         re, im = head.chunk(2, dim=1)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kgc_pyg.errors import InputError
 from kgc_pyg.plot.canvas import canvas
 from kgc_pyg.run import Run
 
@@ -9,6 +10,8 @@ from kgc_pyg.run import Run
 def learning_curve(run: Run) -> Any:
     """The loss and the validation MRR at each check, against time."""
     history = run.history
+    if history.empty:
+        raise InputError("An ensemble has no history. Draw those of its members' runs.")
     shown = {
         k: x for k, x in (("loss", "training loss"), ("mrr", "validation MRR")) if k in history
     }

@@ -19,8 +19,8 @@ def embeddings(model: KGEModel, prefix: str, names: Sequence[str]) -> pd.DataFra
     """The tables whose names start with `prefix`, side by side, with inverse relations after."""
     tables = [
         part
-        for name, table in model.named_children()
-        if name.startswith(prefix) and isinstance(table, torch.nn.Embedding)
+        for name, table in model.named_modules()
+        if name.rpartition(".")[2].startswith(prefix) and isinstance(table, torch.nn.Embedding)
         for part in table.weight.detach().cpu().split(len(names))
     ]
     return by_name(torch.cat(tables, dim=1), names)

@@ -2,15 +2,32 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch import Tensor
 from torch_geometric.nn import KGEModel
 
+from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
+from kgc_pyg.nn import Ensemble
 from kgc_pyg.run import folder
 from kgc_pyg.run.run import Run
 from kgc_pyg.training.models import CUSTOM, build_model
 from kgc_pyg.training.parallel import choose_device
+
+
+def _outline(record: dict[str, Any], weights: dict[str, Tensor], graph: KnowledgeGraph) -> KGEModel:
+    if "members" not in record:
+        sizes = graph.num_nodes, graph.num_relations
+        return build_model(
+            record["model"], *sizes, record["arguments"], record["reciprocal"], weights
+        )
+    members = [
+        _outline(member, {k.removeprefix(f"members.{i}."): x for k, x in weights.items()}, graph)
+        for i, member in enumerate(record["members"])
+    ]
+    return Ensemble(members, graph.num_relations)
 
 
 def load(
@@ -37,11 +54,8 @@ def load(
                 "Open it in Python with kgc_pyg.load(path, model=an_instance)."
             )
         else:
-            sizes = graph.num_nodes, graph.num_relations
             with torch.device("meta"):  # no time goes on first weights
-                model = build_model(
-                    record["model"], *sizes, record["arguments"], record["reciprocal"], weights
-                )
+                model = _outline(record, weights, graph)
             # Copied, so that the folder can be replaced or deleted while the model is in use.
             model.load_state_dict({k: x.clone() for k, x in weights.items()}, assign=True)
     return Run(model.to(place).eval(), graph, record)

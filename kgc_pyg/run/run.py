@@ -263,6 +263,8 @@ class Run:
             facts: Triples with known relations, each with at least one unseen entity.
             features: The new entities' features, for a model that was trained with some.
         """
+        if "members" in self.record:
+            raise InputError("Add the entities to each member's run, and make a new ensemble.")
         table = read_named(facts, **reading)
         ends = table.words[pd.unique(table.codes[:, [0, 2]].ravel())]
         names = [name for name in ends if not self.vocabulary.entities.knows(name)]

@@ -54,7 +54,7 @@ def train(
     Args:
         graph: A `KnowledgeGraph`, a data set's name, or anything that `kgc_pyg.read` takes.
         model: A model's name, or any `KGEModel`, which is then trained in place.
-        recipe: `quick` (the default), `auto`, `paper`, a TOML file or a dictionary.
+        recipe: `quick` (the default), `auto`, `best`, `paper`, a TOML file or a dictionary.
         settings: Changes to the recipe, such as `{"lr": 0.01}`.
         out: The run folder. With none, nothing is written.
         max_minutes: Fits the learning-rate schedule into this time, in place of `steps`.

@@ -1,6 +1,7 @@
 """The loss of one batch."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,6 +28,14 @@ def has_fast_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+class _Rows(NamedTuple):
+    """A batch's entities as candidates. Those that the recipe does not use are empty."""
+
+    anchors: Tensor
+    answers: Tensor
+    rivals: Tensor
 
 
 class Objective:
@@ -77,8 +86,10 @@ class Objective:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
             penalty = form.penalty() / processes
             queries = form.queries(anchor, relation)
-            extra = self._regularisers(form, queries, batch)
-            positive, scores, itself = self._scores(form, queries, batch, everything)
+            everything = batch.negatives is None or (everything and form.product)
+            rows = self._rows(form, batch, everything)
+            extra = self._regularisers(form, queries, relation, rows)
+            positive, scores, itself = self._scores(form, queries, batch, rows, everything)
 
         stands_for = len(self.entities) / scores.size(1) if self.recipe.loss == "softmax" else 1.0
         if itself is not None:  # it is there every time, so it stands for itself alone
@@ -95,42 +106,53 @@ class Objective:
         at_once = len(self.entities) * (batch.anchor.numel() + _CANDIDATE_COST)
         return at_once < batch.negatives.numel() * (batch.anchor.size(1) + _CANDIDATE_COST)
 
+    def _rows(self, form: Scorer, batch: Batch, everything: bool) -> _Rows:
+        """Prepared at once, since the sparse gradients of many look-ups are slow to add."""
+        recipe, (anchor, _, answer) = self.recipe, batch.queries()
+        factors = recipe.n3_weight or recipe.relation_weight
+        index = (
+            anchor if factors or (recipe.anchor_negative and not everything) else anchor[:0],
+            answer if factors or recipe.l2_weight or not everything else answer[:0],
+            self.entities if everything or batch.negatives is None else batch.negatives.flatten(),
+        )
+        return _Rows(*form.candidates(torch.cat(index)).split([len(x) for x in index]))
+
     def _scores(
-        self, form: Scorer, queries: Queries, batch: Batch, everything: bool
+        self, form: Scorer, queries: Queries, batch: Batch, rows: _Rows, everything: bool
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Of the answers, the negatives and, if it is a negative too, each query's anchor."""
         (anchor, _, answer), negatives = batch.queries(), batch.negatives
-        if negatives is None or (everything and form.product):
-            scores = form.scores(queries, form.candidates(self.entities))
+        if everything or negatives is None:
+            scores = form.scores(queries, rows.rivals)
             positive, itself = scores.gather(1, torch.stack([answer, anchor], dim=1)).unbind(1)
             if negatives is None:
                 return positive, scores, None
             scores = scores.gather(1, negatives.repeat_interleave(batch.anchor.size(1), dim=0))
             return positive, scores, itself if self.recipe.anchor_negative else None
 
-        positive = form.pairs(queries, form.candidates(answer))
         grouped = tuple(x.unflatten(0, batch.anchor.shape) for x in queries)
-        rivals = form.candidates(negatives.flatten()).unflatten(0, negatives.shape)
-        scores = form.scores(grouped, rivals).flatten(0, 1)
-        if self.recipe.anchor_negative:
-            return positive, scores, form.pairs(queries, form.candidates(anchor))
-        return positive, scores, None
+        scores = form.scores(grouped, rows.rivals.unflatten(0, negatives.shape)).flatten(0, 1)
+        own = form.pairs(queries, rows.anchors) if self.recipe.anchor_negative else None
+        return form.pairs(queries, rows.answers), scores, own
 
-    def _regularisers(self, form: Scorer, queries: Queries, batch: Batch) -> Tensor | float:
+    def _regularisers(
+        self, form: Scorer, queries: Queries, relation: Tensor, rows: _Rows
+    ) -> Tensor | float:
         recipe = self.recipe
         total: Tensor | float = 0.0
         if recipe.l2_weight:
             if not queries[0].is_floating_point():
                 raise InputError("l2_weight needs a model with a scorer of its own.")
-            vectors = torch.cat([queries[0], form.candidates(batch.answer.flatten())], dim=1)
+            vectors = torch.cat([queries[0], rows.answers], dim=1)
             total = recipe.l2_weight * vectors.square().sum(dim=1)
         if recipe.n3_weight or recipe.relation_weight:
             if not isinstance(form, FactorScorer):
                 raise InputError("n3_weight and relation_weight are for complex and distmult.")
+            triples = rows.anchors, relation, rows.answers
             if recipe.n3_weight:
-                total = total + recipe.n3_weight * form.n3(*batch.queries())
+                total = total + recipe.n3_weight * form.n3(*triples)
             if recipe.relation_weight:
-                total = total + recipe.relation_weight * form.relation_loss(*batch.queries())
+                total = total + recipe.relation_weight * form.relation_loss(*triples)
         return total
 
     def _excluded(self, batch: Batch) -> Tensor:

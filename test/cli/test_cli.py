@@ -171,3 +171,17 @@ def test_a_stopped_process_resumes_to_the_same_weights_under_any_hash_seed_and_l
     resumed = kgc_pyg.load(tmp_path / "run")
     assert resumed.graph.entity_names == whole.graph.entity_names
     assert torch.equal(resumed.model.node_emb.weight, whole.model.node_emb.weight)
+
+
+def test_tune_train_ensemble_and_compare(cli):
+    pytest.importorskip("optuna")
+    pytest.importorskip("matplotlib")
+    tuned = json.loads(cli("tune", "demo", "--trials", 2, "--out", "my.toml", "--json", *SMALL))
+    first = json.loads(cli("train", "demo", "--recipe", "my.toml", "--out", "a", "--json", *SMALL))
+    assert first["valid"]["mrr"] == tuned["valid_mrr"]
+    cli("train", "demo", "--model", "complex", "--out", "b", *SMALL)
+    joined = json.loads(cli("ensemble", "a", "b", "--out", "both", "--json"))
+    assert json.loads(cli("evaluate", "both", "--json"))["mrr"] == joined["mrr"]
+    assert "weight" in cli("ensemble", "a", "b", "--out", "both", "--overwrite")
+    cli("plot", "a", "ablations", "--beside", "b", "--beside", "both", "--out", "runs.svg")
+    assert not cli.status and os.path.getsize("runs.svg")

@@ -30,8 +30,8 @@ def test_metrics_of_a_trained_model_on_umls_equal_a_plain_loop(benchmark_graph):
     graph = benchmark_graph("umls")
     run = kgc_pyg.train(graph, settings={"steps": 60}, progress=False, device="cpu")
     rank = plain_ranks(run.model, graph)
-    expected = {"mrr": (1 / rank).mean(), "mr": rank.mean()}
-    expected |= {f"hits@{k}": (rank <= k).double().mean() for k in (1, 3, 10)}
+    expected = {"mrr": (1 / rank).mean().item(), "mr": rank.mean().item()}
+    expected |= {f"hits@{k}": (rank <= k).double().mean().item() for k in (1, 3, 10)}
     assert {key: run.metrics["test"][key] for key in expected} == pytest.approx(expected, abs=1e-3)
     assert expected["mrr"] > 0.7
 

@@ -80,14 +80,17 @@ def test_n3_and_relation_prediction(name):
     graph = random_graph()
     model = random_model((name, {}, False), graph).double()
     head, rel, tail = graph.triples("test")
-    queries, form = both_sides((head, rel, tail), 4), scorer(model)
+    (anchor, relation, answer), form = both_sides((head, rel, tail), 4), scorer(model)
+
+    def rows():
+        return form.candidates(anchor), relation, form.candidates(answer)
 
     def cubes(table, index):
         imaginary = getattr(model, f"{table}_im")(index) if name == "complex" else 0
         return (getattr(model, table)(index) + 1j * imaginary).abs().pow(3).sum(dim=1)
 
     n3 = cubes("node_emb", head) + cubes("rel_emb", rel) + cubes("node_emb", tail)
-    assert_same_gradients(form.n3(*queries), n3.repeat(2), list(model.parameters()))
+    assert_same_gradients(form.n3(*rows()), n3.repeat(2), list(model.parameters()))
     every = torch.stack([model(head, torch.full_like(rel, r), tail) for r in range(4)], dim=1)
     expected = F.cross_entropy(every, rel, reduction="none").repeat(2)
-    assert_same_gradients(form.relation_loss(*queries), expected, list(model.parameters()))
+    assert_same_gradients(form.relation_loss(*rows()), expected, list(model.parameters()))

@@ -48,3 +48,16 @@ def test_the_learning_curve_shows_the_history(run):
     assert list(plot.learning_curve(run).axes[1].lines[0].get_ydata()) == list(run.history["mrr"])
     with pytest.raises(InputError, match="ReadE"):
         plot.gates(run)
+
+
+def test_runs_are_compared_by_name_and_by_setting():
+    def finished(title, weight, mrr):
+        metrics = {"valid": {"mrr": mrr, "hits@1": 0.1}}
+        record = {"title": title, "recipe": {"contrastive_weight": weight}, "metrics": metrics}
+        return Run(None, None, record)
+
+    runs = [finished("reade", 0.5, 0.3), finished("sacn", 0.1, 0.2), finished("reade", 0.5, 0.4)]
+    axes = plot.ablations(runs).axes[0]
+    assert [text.get_text() for text in axes.get_yticklabels()] == ["reade", "sacn"]
+    assert axes.collections[0].get_offsets().tolist() == [[0.3, 0], [0.2, 1], [0.4, 0]]
+    assert list(plot.sensitivity(runs).axes[0].lines[0].get_ydata()) == pytest.approx([0.2, 0.35])

@@ -1,7 +1,8 @@
 from kgc_pyg.nn.kge.aoptice import AOpticE
+from kgc_pyg.nn.kge.ensemble import Ensemble
 from kgc_pyg.nn.kge.optice import OpticE
 from kgc_pyg.nn.kge.poptice import POpticE
 from kgc_pyg.nn.kge.reade import ReadE
 from kgc_pyg.nn.kge.sacn import SACN
 
-__all__ = ["SACN", "AOpticE", "OpticE", "POpticE", "ReadE"]
+__all__ = ["SACN", "AOpticE", "Ensemble", "OpticE", "POpticE", "ReadE"]

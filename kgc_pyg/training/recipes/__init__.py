@@ -17,20 +17,38 @@ RecipeSource = str | os.PathLike | Mapping[str, Any] | None
 _FAMILY = {"poptice": "optice", "aoptice": "optice", "sacn": "reade"}
 
 
+def _family(model: str) -> str:
+    return _FAMILY.get(model, model if model in _FAMILY.values() else "pyg")
+
+
+def _book(model: str) -> dict[str, Any]:
+    path = files(__name__).joinpath(f"{_family(model)}.toml")
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+def best_known(model: str) -> list[str]:
+    """The data sets for which a model has a `best` recipe."""
+    return [data for data, models in _book(model)["best"].items() if model in models]
+
+
 def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:
     """Later layers win: the family's base, the size, the named recipe, and that for the data set.
 
     A table may hold one table for each model of the family.
     """
-    family = _FAMILY.get(model, model if model in _FAMILY.values() else "pyg")
-    book = tomllib.loads(files(__name__).joinpath(f"{family}.toml").read_text(encoding="utf-8"))
+    book, dataset = _book(model), getattr(graph, "dataset", "")
     names = ["auto", *(key for key in book if key != "base")]
     if name not in names:
         raise unknown(f"recipe or .toml file for {model}", name, names)
+    if name == "best" and dataset not in best_known(model):
+        where = ", ".join(best_known(model)) or "no data set"
+        raise InputError(
+            f"{model} has a best recipe for {where}. `kgc-pyg tune` searches for one on any graph."
+        )
     named = book.get(name, {})
     values: dict[str, Any] = {}
-    sized = sized_settings(family, model, graph)
-    for layer in (book["base"], sized, named, named.get(getattr(graph, "dataset", ""), {})):
+    sized = sized_settings(_family(model), model, graph)
+    for layer in (book["base"], sized, named, named.get(dataset, {})):
         values |= {key: x for key, x in layer.items() if not isinstance(x, dict)}
         values |= layer.get(model, {})
     allowed = {*model_defaults(model), *vars(Recipe())}
@@ -47,8 +65,8 @@ def choose_recipe(
 
     Args:
         model: A model's name, or `custom`.
-        recipe: `quick` (the default), `auto` (from the size alone), `paper`, a TOML file or a
-            dictionary.
+        recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, a TOML
+            file or a dictionary.
     """
     defaults = model_defaults(model) if model != CUSTOM else {}
     name, own = "quick", {}

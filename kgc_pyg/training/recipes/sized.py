@@ -6,7 +6,7 @@ from kgc_pyg.data.graph import KnowledgeGraph
 
 _LARGE = 100_000  # entities, from which whole tables are too dear to touch in each step
 
-_READE_SMALL = {
+_READE_SMALL: dict[str, Any] = {
     "loss": "negative-sampling",
     "sampling": "adversarial",
     "margin": 0.0,
@@ -52,12 +52,14 @@ def sized_settings(family: str, model: str, graph: KnowledgeGraph) -> dict[str, 
         """An entity table stays near 256 MiB."""
         return _clamp(2**26 // entities // 32 * 32, 64, most)
 
+    # The anchor, as one of few negatives, weighs more than it does among all entities.
+    few = {"anchor_negative": True, "negatives": _clamp(entities // 3, 8, 512)}
     rows = {"sparse": True, "momentum": 0.5} if large or (thin and not small) else {}
     if family == "optice":
         values = {**schedule(4096 if large else 2048, 40, 600, 30000), **rows}
         values["hidden_channels"] = 128 if small else width(256 if thin or large else 500)
         if small or thin:
-            values |= {"scale": 6.0, "anchor_negative": True}
+            values |= {"scale": 6.0, "anchor_negative": True, **(few if small else {})}
         if rows:
             # Adam's steps are larger for a row that is used more seldom.
             lr = round(0.12 * min(_LARGE / entities, 1) ** 0.5, 3)
@@ -72,7 +74,7 @@ def sized_settings(family: str, model: str, graph: KnowledgeGraph) -> dict[str, 
         # A step hides its own triples from message passing, and most of the graph must remain.
         values["batch_size"] = min(values["batch_size"], max(triples // 20, 2))
         if small:
-            values |= _READE_SMALL
+            values |= _READE_SMALL | few
         elif thin:
             values |= _READE_THIN
         if large:

@@ -1,0 +1,225 @@
+"""The papers' tables: what they print, and the run of ours that stands beside each row.
+
+Figures are quoted from "OpticE: A Coherence Theory-Based Model for Link Prediction" and from
+"ReadE: Learning Relation-Dependent Entity Representation for Knowledge Graph Completion".
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+ALL = ("mr", "mrr", "hits@1", "hits@3", "hits@10")
+READE = ("hits@10", "hits@1", "mrr")
+CATEGORIES = tuple(
+    f"{side} {kind}"
+    for side in ("head", "tail")
+    for kind in ("1-to-1", "1-to-M", "M-to-1", "M-to-M")
+)
+SEEDS = (0, 1, 2)
+PAIR = ("fb15k-237", "wn18rr")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`quoted` has the paper's figures for each data set, between bars. `-` is a missing one.
+
+    With no `model`, the row is quoted alone. The recipe `quick` runs at the reduced budget.
+    """
+
+    label: str
+    quoted: str = ""
+    model: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    recipe: str = "quick"
+    seeds: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    data: tuple[str, ...]
+    metrics: tuple[str, ...]
+    rows: list[Row]
+    ties: str = "mean"
+
+
+def _optice(quoted: str) -> list[Row]:
+    return [
+        Row("OpticE", quoted, "optice", seeds=SEEDS),
+        Row("OpticE, best", quoted, "optice", recipe="best"),
+    ]
+
+
+def _sampling(name: str, model: str, quoted: list[str], **settings: Any) -> list[Row]:
+    """The paper's loss alone, since a softmax term would blur the difference."""
+    settings |= {"loss": "negative-sampling", "softmax_weight": 0.0, "anchor_negative": False}
+    return [
+        Row(f"{name}, {sampling}", figures, model, {**settings, "sampling": sampling})
+        for sampling, figures in zip(("uniform", "adversarial", "bernoulli"), quoted)
+    ]
+
+
+def _reade(label: str, quoted: str = "", **settings: Any) -> Row:
+    return Row(label, quoted, "reade", settings, seeds=(0,) if settings else SEEDS)
+
+
+PYG_ROTATE = Row("PyG's RotatE", "", "rotate")
+TABLES = {
+    "optice-3": Table(
+        "OpticE, Table 3",
+        ("fb15k", "wn18"),
+        ALL,
+        [
+            Row("TransE", "- .463 .297 .578 .749 | - .495 .113 .888 .943", "transe"),
+            Row("DistMult", "42 .798 - - .893 | 655 .797 - - .946", "distmult"),
+            Row("HolE", "- .524 .402 .613 .739 | - .938 .930 .945 .949"),
+            Row("ComplEx", "- .692 .599 .759 .840 | - .941 .936 .945 .947", "complex"),
+            Row("ConvE", "51 .657 .558 .723 .831 | 374 .943 .935 .946 .956"),
+            Row("RotatE", "40 .797 .746 .830 .884 | 309 .949 .944 .952 .959"),
+            PYG_ROTATE,
+            Row("RatE", "24 .810 .724 .859 .898 | 180 .950 .944 .953 .962"),
+            Row("pOpticE", "42 .792 .742 .823 .881 | 290 .948 .940 .952 .960", "poptice"),
+            Row("aOpticE", "45 .788 .736 .822 .879 | 362 .946 .940 .952 .958", "aoptice"),
+            *_optice("39 .804 .756 .837 .889 | 261 .951 .946 .955 .961"),
+        ],
+    ),
+    "optice-4": Table(
+        "OpticE, Table 4",
+        PAIR,
+        ALL,
+        [
+            Row("TransE", "357 .294 - - .465 | 3384 .226 - - .501", "transe"),
+            Row("DistMult", "254 .241 .155 .263 .419 | 5110 .43 .39 .44 .49", "distmult"),
+            Row("ComplEx", "339 .247 .158 .275 .428 | 5261 .44 .41 .46 .51", "complex"),
+            Row("ComplEx, best", "", "complex", recipe="best"),
+            Row("ConvE", "244 .325 .237 .356 .501 | 4187 .43 .40 .44 .52"),
+            Row("RotatE", "177 .338 .241 .375 .533 | 3340 .476 .428 .492 .571"),
+            PYG_ROTATE,
+            Row("HAKE", "- .346 .250 .381 .542 | - .497 .452 .516 .582"),
+            Row("RatE", "172 .344 .261 .382 .541 | 2860 .488 .441 .506 .590"),
+            Row("pOpticE", "183 .329 .232 .366 .525 | 3182 .477 .435 .491 .559", "poptice"),
+            Row("aOpticE", "186 .340 .244 .377 .536 | 3510 .473 .425 .489 .563", "aoptice"),
+            *_optice("151 .359 .264 .398 .550 | 1930 .497 .453 .512 .585"),
+        ],
+    ),
+    "optice-5": Table(
+        "OpticE, Table 5 (MRR)",
+        ("fb15k-237",),
+        CATEGORIES,
+        [
+            Row("TransE", ".491 .453 .085 .255 .481 .074 .741 .361", "transe"),
+            Row("RotatE", ".501 .472 .092 .261 .488 .075 .748 .368"),
+            PYG_ROTATE,
+            *_optice(".505 .484 .113 .285 .499 .073 .777 .390"),
+        ],
+    ),
+    "optice-6": Table(
+        "OpticE, Table 6",
+        PAIR,
+        ALL,
+        [
+            Row("RotatE, uniform", "186 .295 .203 .326 .479 | 3226 .471 .425 .487 .564"),
+            Row("RotatE, adversarial", "178 .335 .238 .374 .531 | 3338 .477 .429 .493 .574"),
+            Row("RotatE, bernoulli", "179 .337 .241 .374 .531 | 3267 .478 .430 .496 .578"),
+            *_sampling("PyG's RotatE", "rotate", [""] * 3, lr=0.02, frequency_weights=True),
+            *_sampling(
+                "OpticE",
+                "optice",
+                [
+                    "152 .348 .254 .385 .537 | 2267 .486 .442 .501 .568",
+                    "168 .354 .260 .390 .541 | 2890 .488 .445 .504 .570",
+                    "151 .359 .264 .398 .550 | 1930 .497 .453 .512 .585",
+                ],
+            ),
+        ],
+    ),
+    "reade-1": Table(
+        "ReadE, Table 1",
+        PAIR,
+        READE,
+        [
+            Row("TransE", ".441 .198 .279 | .532 .043 .243", "transe"),
+            Row("DistMult", ".446 .199 .281 | .504 .412 .444", "distmult"),
+            Row("ComplEx", ".450 .194 .278 | .530 .409 .449", "complex"),
+            Row("ConvE", ".497 .225 .312 | .531 .419 .456"),
+            Row("ConvKB", ".421 .155 .243 | .520 .400 .430"),
+            Row("R-GCN", ".300 .100 .164 | .207 .080 .123"),
+            Row("RotatE", ".533 .241 .338 | .571 .428 .476"),
+            PYG_ROTATE,
+            Row("SACN", ".536 .261 .352 | .535 .427 .470", "sacn"),
+            Row("CompGCN", ".535 .264 .355 | .546 .443 .479"),
+            Row("AttH", ".501 .236 .324 | .551 .419 .466"),
+            Row("InteractE", ".535 .263 .354 | .528 - .463"),
+            Row("TorusE", ".484 .217 .316 | .512 .422 .452"),
+            Row("PairRE", ".544 .256 .351 | - - -"),
+            Row("HRAN", ".541 .263 .355 | .542 .450 .479"),
+            _reade("ReadE, fast form", ".562 .275 .371 | .555 .460 .490"),
+            Row(
+                "ReadE, fast form, best", ".562 .275 .371 | .555 .460 .490", "reade", recipe="best"
+            ),
+        ],
+        ties="random",
+    ),
+    "reade-1-umls": Table(
+        "ReadE, Table 1",
+        ("umls",),
+        ("hits@10", "mr", "mrr"),
+        [
+            Row("TransE", ".989 1.84 -", "transe"),
+            Row("DistMult", ".846 5.52 -", "distmult"),
+            Row("ComplEx", ".967 2.59 -", "complex"),
+            Row("ConvE", ".990 1.00 -"),
+            _reade("ReadE, fast form", ".993 1.43 -"),
+            _reade("ReadE, paper's form", ".993 1.43 -", fast=False),
+            Row("ReadE, fast form, best", ".993 1.43 -", "reade", recipe="best"),
+        ],
+        ties="random",
+    ),
+    "reade-2": Table(
+        "ReadE, Table 2 (fast form)",
+        PAIR,
+        ("mrr",),
+        [
+            _reade("No contrastive loss", ".364 | .484", contrastive_weight=0.0),
+            _reade("Relation-level negatives alone", ".369 | .488", entity_negatives=False),
+            _reade("Entity-level negatives alone", ".366 | .486", relation_negatives=False),
+            _reade("Both", ".371 | .490"),
+        ],
+        ties="random",
+    ),
+    "reade-figure-4": Table(
+        "ReadE, Figure 4 (fast form)",
+        PAIR,
+        ("mrr", "hits@1"),
+        [
+            _reade("ReadE"),
+            _reade("Without R", relation_graph=False),
+            _reade("Without D", contrastive_weight=0.0),
+            _reade("Without C", gate=False),
+            _reade("Without RC", gate=False, relation_graph=False),
+            _reade("Without message passing", message_passing=False),
+        ],
+        ties="random",
+    ),
+    "reade-figure-5": Table(
+        "ReadE, Figure 5 (fast form)",
+        PAIR,
+        ("mrr", "hits@1"),
+        [_reade(f"λ = {x}", contrastive_weight=x) for x in (0.01, 0.05, 0.1, 0.2, 0.5)],
+        ties="random",
+    ),
+}
+
+# Entities, relations, and training, validation and test triples.
+COUNTS = {
+    "optice-2": {
+        "fb15k": "14,951 1,345 483k 50k 59k",
+        "wn18": "40,943 18 141k 5k 5k",
+        "fb15k-237": "14,541 237 272k 18k 20k",
+        "wn18rr": "40,943 11 87k 3k 3k",
+    },
+    "reade-3": {
+        "fb15k-237": "14,541 237 272,115 17,535 20,466",
+        "wn18rr": "40,943 11 86,835 3,034 652",
+        "umls": "135 46 5,216 652 661",
+    },
+}

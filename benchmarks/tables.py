@@ -1,0 +1,121 @@
+"""Reproduces the papers' tables, as Markdown, with each paper's figure in brackets.
+
+It trains what is missing and keeps finished runs. After an interruption, run it again.
+"""
+
+import argparse
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from cells import Cell, Store, graph_of, recorded
+from papers import COUNTS, TABLES, Row, Table
+
+from kgc_pyg.errors import InputError
+
+Figures = dict[str, Any]
+Measure = Callable[[Cell, str], Figures | None]
+
+
+def markdown(header: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def number(value: float, metric: str = "") -> str:
+    if metric == "mr":
+        return f"{value:.0f}" if value >= 10 else f"{value:.2f}"
+    return f"{value:.3f}".replace("0.", ".", 1) if abs(value) < 1 else f"{value:.3f}"
+
+
+def cells(row: Row, data: str) -> list[Cell]:
+    seeds = row.seeds if row.model else ()
+    return [Cell(data, row.model, row.recipe, row.settings, seed) for seed in seeds]
+
+
+def line(table: Table, row: Row, quoted: list[str], runs: list[Figures]) -> list[str]:
+    shown = [f"({x})" if x != "-" else "" for x in quoted]
+    if not runs:
+        return [row.label, *shown, "", "not run" if row.model else "quoted"]
+    ours = {key: mean(run[key] for run in runs) for key in table.metrics}
+    shown = [f"{number(x, key)} {paper}".strip() for (key, x), paper in zip(ours.items(), shown)]
+    gaps = {key: ours[key] - float(x) for key, x in zip(ours, quoted) if x != "-"}
+    difference = ""
+    if gaps:  # in MRR, or where the paper has none, in its first measure
+        gap = gaps.get("mrr", next(iter(gaps.values())))
+        gap = mean(gaps.values()) if "mrr" not in ours else gap
+        difference = ("+" if gap >= 0 else "−") + number(abs(gap))
+    how = f"{mean(run['seconds'] for run in runs) / 60:.1f} min, {runs[0]['hardware']}"
+    if len(runs) > 1:
+        low, high = (number(pick(run["mrr"] for run in runs)) for pick in (min, max))
+        how += f"; {len(runs)} seeds, MRR {low} to {high}"
+    return [row.label, *shown, difference, how]
+
+
+def render(table: Table, measure: Measure, only: list[str] | None = None) -> Iterator[str]:
+    for place, data in enumerate(table.data):
+        if only and data not in only:
+            continue
+        rows = []
+        for row in table.rows:
+            quoted = row.quoted.split("|")[place].split() if row.quoted else []
+            runs = [x for cell in cells(row, data) if (x := measure(cell, table.ties))]
+            if runs or set(quoted) - {"-"}:
+                rows.append(line(table, row, quoted or ["-"] * len(table.metrics), runs))
+        header = [data, *(x.upper() if x in ("mr", "mrr") else x for x in table.metrics)]
+        yield markdown([*header, "Difference", "Run"], rows)
+
+
+def reachable(data: str) -> bool:
+    try:
+        return bool(graph_of(data))
+    except (InputError, OSError) as error:
+        logging.warning(f"{data} is not run. {error}")
+        return False
+
+
+def counts(quoted: dict[str, str]) -> str:
+    rows = []
+    for data, figures in quoted.items():
+        ours: list[Any] = ["not read"] * 5
+        if reachable(data):
+            graph = graph_of(data)
+            sizes = [len(graph.rows(split)) for split in ("train", "valid", "test")]
+            ours = [f"{x:,}" for x in (graph.num_nodes, graph.num_relations, *sizes)]
+        rows.append([data, *(f"{x} ({paper})" for x, paper in zip(ours, figures.split()))])
+    return markdown(["", "Entities", "Relations", "Train", "Validation", "Test"], rows)
+
+
+def main() -> None:
+    names = sorted({*TABLES, *COUNTS})
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="+", choices=[*names, "all"])
+    parser.add_argument("--data", action="append", help="only this data set")
+    parser.add_argument("--quick", action="store_true", help="a few steps of each, as a trial")
+    parser.add_argument("--no-best", action="store_true", help="leave out the long runs")
+    parser.add_argument("--recorded", action="store_true", help="print the published results")
+    parser.add_argument("--runs", type=Path, default=Path("runs/tables"), help="where runs go")
+    arguments = parser.parse_args()
+    store, usable = Store(arguments.runs, arguments.quick), {}
+
+    def measure(cell: Cell, ties: str) -> Figures | None:
+        if arguments.recorded:
+            return recorded(cell, ties)
+        if cell.data not in usable:
+            usable[cell.data] = reachable(cell.data)
+        if not usable[cell.data] or (cell.recipe == "best" and arguments.no_best):
+            return None
+        return store.figures(cell, ties) if store.has_recipe(cell) else None
+
+    for name in names if "all" in arguments.tables else arguments.tables:
+        if name in COUNTS:
+            print(f"### {name}\n\n{counts(COUNTS[name])}", flush=True)
+            continue
+        print(f"### {TABLES[name].title}\n", flush=True)
+        for text in render(TABLES[name], measure, arguments.data):
+            print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,152 @@
+"""`kgc_pyg.tune`."""
+
+import json
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.datasets import resolve
+from kgc_pyg.errors import InputError, check_free
+from kgc_pyg.run import checkpoint
+from kgc_pyg.run.atomic import replacing
+from kgc_pyg.run.train import train
+from kgc_pyg.training.loop import Diverged, derived_seed
+from kgc_pyg.training.recipes import RecipeSource, choose_recipe
+from kgc_pyg.training.search_space import search_space
+
+logger = logging.getLogger("kgc_pyg")
+_RANDOM_TRIALS = 4
+
+
+def tune(
+    graph: Any,
+    model: str = "optice",
+    *,
+    trials: int = 20,
+    recipe: RecipeSource = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike | None = None,
+    max_minutes: float | None = None,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Searches around a recipe for the best validation MRR. It never ranks the test split.
+
+    Args:
+        trials: How many recipes to train in all. The first is the one given.
+        settings: Changes to the recipe, which the search leaves as they are.
+        out: A `.toml` file for the best recipe so far. The trials go in a `.trials` file beside it.
+        max_minutes: The time for each trial.
+        resume: Whether to go on from those trials.
+
+    The other arguments are those of `kgc_pyg.train`.
+
+    Returns:
+        The best `recipe`, its `valid_mrr`, and that of the first trial as `start_mrr`.
+    """
+    try:
+        import optuna
+    except ImportError:
+        raise InputError("Tuning needs Optuna: pip install optuna") from None
+    if trials < 1 or not isinstance(model, str):
+        raise InputError("Tuning needs a model's name, and at least one trial.")
+    target = _target(out, resume, overwrite)
+    graph = resolve(graph, seed=seed)
+    if not len(graph.valid_triples):
+        raise InputError("Tuning needs validation triples, and this graph has none.")
+    chosen = choose_recipe(model.lower(), graph, recipe, settings)
+    start, space = chosen.flat(), search_space(chosen, settings or {})
+    job = {"model": model.lower(), "recipe": start, "seed": seed, "max_minutes": max_minutes}
+    study = _study(target, {**job, "data": checkpoint.fingerprint(graph)}, resume)
+
+    while (number := len(study.trials)) < trials:
+        # Seeded anew for each trial, so that a resumed search makes the same choices.
+        study.sampler = optuna.samplers.TPESampler(
+            n_startup_trials=_RANDOM_TRIALS, seed=derived_seed(seed, number)
+        )
+        params = {key: start[key] for key in space} if not number else _suggest(study, space)
+        values = {**start, **params}
+        mrr, values["steps"] = _trial(graph, model, values, max_minutes, seed, device)
+        finished = {"params": params, "distributions": space, "user_attrs": values}
+        study.add_trial(optuna.trial.create_trial(value=mrr, **finished))
+        logger.info(f"Trial {number + 1} of {trials}: MRR {mrr:.4f}, best {study.best_value:.4f}")
+        _write(target, study)
+    _write(target, study)
+    best = study.best_trial
+    return {"valid_mrr": best.value, "start_mrr": study.trials[0].value, "recipe": best.user_attrs}
+
+
+def _target(out: str | os.PathLike | None, resume: bool, overwrite: bool) -> Path | None:
+    if resume and (out is None or overwrite):
+        raise InputError("--resume needs --out, and does not go with --overwrite.")
+    if out is None:
+        return None
+    target = Path(out).expanduser()
+    if target.suffix != ".toml":
+        raise InputError(f"The tuned recipe goes in a .toml file, not in {target}.")
+    if not (resume and target.with_suffix(".trials").exists()):
+        for path in (target, target.with_suffix(".trials")):
+            check_free(path, overwrite)
+    return target
+
+
+def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
+    import optuna
+    from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    storage = None
+    if target is not None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if not resume:
+            target.with_suffix(".trials").unlink(missing_ok=True)
+        storage = JournalStorage(JournalFileBackend(str(target.with_suffix(".trials"))))
+    study = optuna.create_study(
+        storage=storage, study_name="kgc_pyg", direction="maximize", load_if_exists=True
+    )
+    if study.user_attrs.get("job", job) != job:
+        raise InputError(
+            f"The trials beside {target} are of another model, recipe, seed, time limit or graph."
+        )
+    study.set_user_attr("job", job)
+    return study
+
+
+def _suggest(study: Any, space: dict[str, Any]) -> dict[str, Any]:
+    """Asked of a copy, so that a trial that is interrupted leaves no trace."""
+    import optuna
+
+    copy = optuna.create_study(direction="maximize", sampler=study.sampler)
+    copy.add_trials(study.trials)
+    return copy.ask(space).params
+
+
+def _trial(
+    graph: KnowledgeGraph,
+    model: str,
+    values: dict[str, Any],
+    max_minutes: float | None,
+    seed: int,
+    device: str | torch.device | None,
+) -> tuple[float, int]:
+    """The validation MRR, and the number of steps that repeats the trial."""
+    options: dict[str, Any] = {"max_minutes": max_minutes, "seed": seed, "device": device}
+    try:
+        run = train(graph, model, recipe=values, test=False, progress=False, **options)
+    except Diverged:
+        return 0.0, values["steps"]
+    return run.metrics["valid"]["mrr"], run.record["steps"] if max_minutes else values["steps"]
+
+
+def _write(target: Path | None, study: Any) -> None:
+    if target is not None:
+        lines = [f"{key} = {json.dumps(x)}\n" for key, x in study.best_trial.user_attrs.items()]
+        with replacing(target) as partial:
+            partial.write_text(f"# Validation MRR {study.best_value:.4f}\n" + "".join(lines))

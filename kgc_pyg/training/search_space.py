@@ -1,0 +1,60 @@
+"""The settings that tuning tries around a recipe."""
+
+from collections.abc import Collection
+from typing import Any
+
+from kgc_pyg.training.recipe import Recipe
+
+# The value that stands in for 0, and the factor that a value may move by in either direction.
+_SCALED = {
+    "lr": (0.01, 4),
+    "shared_lr_factor": (1.0, 3),
+    "scale": (10.0, 2),
+    "contrastive_weight": (0.05, 5),
+    "neighbor_weight": (0.5, 3),
+    "l2_weight": (0.05, 3),
+    "n3_weight": (0.05, 4),
+    "relation_weight": (0.5, 8),
+    "weight_decay": (0.05, 5),
+    "margin": (1.0, 2),
+    "temperature": (1.0, 2),
+}
+_RANGES = {
+    "hold": (0.0, 0.7),
+    "modulation": (0.1, 0.9),
+    "softmax_weight": (0.0, 2.0),
+    "label_smoothing": (0.0, 0.3),
+    "entity_dropout": (0.0, 0.6),
+    "feature_dropout": (0.0, 0.6),
+}
+_KINDS: dict[str, list[Any]] = {
+    "sampling": ["uniform", "adversarial", "bernoulli"],
+    "anchor_negative": [False, True],
+    "frequency_weights": [False, True],
+}
+_OF_NEGATIVE_SAMPLING = {"sampling", "margin", "temperature", "softmax_weight"}
+# At 0, these are an ablation or do not suit the model, and they stay there.
+_OFF_STAYS_OFF = {"contrastive_weight", "neighbor_weight", "l2_weight", "n3_weight"}
+
+
+def search_space(recipe: Recipe, fixed: Collection[str]) -> dict[str, Any]:
+    """Optuna distributions, which all hold the recipe's own values."""
+    from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+    values, space = recipe.flat(), {}
+    skipped = {*fixed, *(key for key in _OFF_STAYS_OFF if not values.get(key))}
+    if recipe.loss != "negative-sampling":
+        skipped |= _OF_NEGATIVE_SAMPLING
+    if not (recipe.n3_weight or recipe.relation_weight):
+        skipped.add("relation_weight")
+    for key, value in values.items():
+        if key in _SCALED and value:
+            factor = _SCALED[key][1]
+            space[key] = FloatDistribution(value / factor, value * factor, log=True)
+        elif key in _SCALED:
+            space[key] = FloatDistribution(0, _SCALED[key][0] * _SCALED[key][1])
+        elif key in _RANGES:
+            low, high = _RANGES[key]
+            space[key] = FloatDistribution(min(low, value), max(high, value))
+    kinds = {key: CategoricalDistribution(choices) for key, choices in _KINDS.items()}
+    return {key: x for key, x in {**space, **kinds}.items() if key not in skipped}

@@ -1,0 +1,50 @@
+import pytest
+
+import kgc_pyg
+from kgc_pyg import InputError
+from kgc_pyg.training import choose_recipe
+from kgc_pyg.training.search_space import search_space
+
+pytest.importorskip("optuna")
+SMALL = {"settings": {"steps": 12, "hidden_channels": 8}, "device": "cpu"}
+
+
+def test_the_written_recipe_repeats_the_best_trial(demo, tmp_path):
+    result = kgc_pyg.tune(demo, trials=3, out=tmp_path / "mine.toml", **SMALL)
+    assert result["start_mrr"] == kgc_pyg.train(demo, **SMALL).metrics["valid"]["mrr"]
+    again = kgc_pyg.train(demo, recipe=tmp_path / "mine.toml", device="cpu")
+    assert again.metrics["valid"]["mrr"] == result["valid_mrr"] >= result["start_mrr"]
+
+
+def test_a_resumed_search_ends_as_an_unbroken_one_does(demo, tmp_path):
+    out = tmp_path / "mine.toml"
+    kgc_pyg.tune(demo, trials=2, out=out, **SMALL)
+    with pytest.raises(InputError, match="--overwrite"):
+        kgc_pyg.tune(demo, trials=6, out=out, **SMALL)
+    with pytest.raises(InputError, match="another model"):
+        kgc_pyg.tune(demo, "complex", trials=6, out=out, resume=True, **SMALL)
+    resumed = kgc_pyg.tune(demo, trials=6, out=out, resume=True, **SMALL)
+    assert resumed == kgc_pyg.tune(demo, trials=6, **SMALL)
+
+
+def test_the_test_split_is_never_ranked(demo, monkeypatch):
+    splits, ranks = [], kgc_pyg.evaluation.metrics.ranks
+
+    def spy(model, graph, split, **options):
+        splits.append(split)
+        return ranks(model, graph, split, **options)
+
+    monkeypatch.setattr(kgc_pyg.evaluation.metrics, "ranks", spy)
+    kgc_pyg.tune(demo, "complex", trials=2, **SMALL)
+    assert splits == ["valid", "valid"]
+
+
+def test_the_search_keeps_given_settings_and_every_part_of_reade(demo):
+    space = search_space(choose_recipe("reade", demo), {"lr"})
+    assert "lr" not in space and "n3_weight" not in space
+    assert space["contrastive_weight"].low > 0 and space["neighbor_weight"].low > 0
+
+
+def test_a_graph_with_no_best_recipe_is_sent_to_tune(demo):
+    with pytest.raises(InputError, match="kgc-pyg tune"):
+        choose_recipe("optice", demo, "best")
