@@ -62,6 +62,7 @@ def _reade(label: str, quoted: str = "", **settings: Any) -> Row:
     return Row(label, quoted, "reade", settings, seeds=(0,) if settings else SEEDS)
 
 
+_ROTATE_LOSS = {"lr": 0.02, "margin": 2.0, "temperature": 4.0, "frequency_weights": True}
 PYG_ROTATE = Row("PyG's RotatE", "", "rotate")
 TABLES = {
     "optice-3": Table(
@@ -120,7 +121,7 @@ TABLES = {
             Row("RotatE, uniform", "186 .295 .203 .326 .479 | 3226 .471 .425 .487 .564"),
             Row("RotatE, adversarial", "178 .335 .238 .374 .531 | 3338 .477 .429 .493 .574"),
             Row("RotatE, bernoulli", "179 .337 .241 .374 .531 | 3267 .478 .430 .496 .578"),
-            *_sampling("PyG's RotatE", "rotate", [""] * 3, lr=0.02, frequency_weights=True),
+            *_sampling("PyG's RotatE", "rotate", [""] * 3, **_ROTATE_LOSS),
             *_sampling(
                 "OpticE",
                 "optice",

@@ -30,6 +30,7 @@ def negative_sampling_loss(
     known: Tensor | None = None,
     margin: float = 0.0,
     temperature: float = 1.0,
+    log_ratio: Tensor | None = None,
 ) -> Tensor:
     r"""OpticE's loss, with the weights :math:`p_i` of its Equation 4 held constant.
 
@@ -37,9 +38,11 @@ def negative_sampling_loss(
         -\log\sigma(\gamma + f) - \sum_i p_i \log\sigma(-f'_i - \gamma),
         \quad p = \mathrm{softmax}(\alpha f')
 
-    A `temperature` :math:`\alpha` of 0 weighs all negatives alike.
+    A `temperature` :math:`\alpha` of 0 weighs all negatives alike. `log_ratio` undoes a draw that
+    is not uniform: it is the log of how much likelier each negative was.
     """
-    weight = _without(temperature * negative.detach(), known).softmax(dim=-1)
+    logits = temperature * negative.detach()
+    weight = _without(logits if log_ratio is None else logits - log_ratio, known).softmax(dim=-1)
     rivals = (weight * F.softplus(_without(negative + margin, known))).sum(dim=-1)
     return F.softplus(-margin - positive) + rivals
 

@@ -14,6 +14,7 @@ from kgc_pyg.errors import InputError
 from kgc_pyg.run.atomic import write_tensors
 from kgc_pyg.run.folder import reading
 from kgc_pyg.training.loop import Position, Trainer
+from kgc_pyg.training.recipe import Recipe
 
 _JOB = ("model", "seed", "max_minutes", "data")
 
@@ -28,7 +29,8 @@ def fingerprint(graph: KnowledgeGraph) -> str:
 
 
 def check_same_job(folder: Path, saved: dict[str, Any], asked: dict[str, Any]) -> None:
-    old, new = ({**{key: x[key] for key in _JOB}, **x["recipe"]} for x in (saved, asked))
+    later = Recipe().flat()  # a setting that is newer than the folder had its default there
+    old, new = ({**{key: x[key] for key in _JOB}, **later, **x["recipe"]} for x in (saved, asked))
     changes = [f"{key} was {old.get(key)}, is {x}" for key, x in new.items() if old.get(key) != x]
     if changes:
         raise InputError(

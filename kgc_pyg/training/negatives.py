@@ -45,10 +45,24 @@ class Sampler:
         self.group_size = recipe.group_size
         everything = recipe.loss == "binary" or recipe.negatives >= graph.num_nodes
         self.num_negatives = 0 if everything else recipe.negatives
+        #: The log of how much likelier than under a uniform draw each entity is.
+        self.log_ratio: Tensor | None = None
+        if recipe.degree_power and self.num_negatives:
+            degree = graph.edge_index.flatten().bincount(minlength=graph.num_nodes) + 1
+            share = (recipe.degree_power * degree.double().log()).softmax(dim=0).to(device)
+            self.log_ratio, self._bounds = (share * len(share)).log().float(), share.cumsum(0)[:-1]
         self.tail_probability = torch.full((graph.num_relations,), 0.5, device=device)
         if recipe.loss == "negative-sampling" and recipe.sampling == "bernoulli":
             hpt, tph = mapping_ratios(graph)
             self.tail_probability = (hpt / (hpt + tph)).to(device)
+
+    def _draw(self, shape: tuple[int, int], device: torch.device) -> Tensor:
+        if self.log_ratio is None:
+            return torch.randint(self.num_nodes, shape, device=device)
+        # One draw from each of equal slices, so that a hub is neither missed nor drawn too often.
+        point = torch.rand(shape, device=device, dtype=torch.float64)
+        point = (point + torch.arange(shape[1], device=device)) / shape[1]
+        return torch.searchsorted(self._bounds, point)
 
     def __call__(self, triples: Tensor, weight: Tensor) -> Batch:
         """Draws for `[b, 3]` triples. Those that do not fill a last group are left out."""
@@ -61,8 +75,7 @@ class Sampler:
         asks_tail = torch.rand(rel.shape, device=rel.device) < self.tail_probability[rel]
         negatives = None
         if self.num_negatives:
-            shape = groups, self.num_negatives
-            negatives = torch.randint(self.num_nodes, shape, device=rel.device)
+            negatives = self._draw((groups, self.num_negatives), rel.device)
         return Batch(
             anchor=torch.where(asks_tail, head, tail),
             relation=torch.where(asks_tail, rel, rel + self.num_relations),

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
@@ -92,11 +93,15 @@ class Objective:
             positive, scores, itself = self._scores(form, queries, batch, rows, everything)
 
         stands_for = len(self.entities) / scores.size(1) if self.recipe.loss == "softmax" else 1.0
+        ratio = None
+        if self.sampler.log_ratio is not None and batch.negatives is not None:
+            ratio = F.pad(self.sampler.log_ratio[batch.negatives], (0, int(itself is not None)))
+            ratio = ratio.repeat_interleave(batch.anchor.size(1), 0) if len(ratio) > 1 else ratio
         if itself is not None:  # it is there every time, so it stands for itself alone
             scores = torch.cat([scores, itself[:, None] - math.log(stands_for)], dim=1)
             loop = self.known.contains(anchor, relation, anchor)
             excluded = torch.cat([excluded, loop[:, None]], dim=1)
-        losses = self._losses(positive, scores, excluded, stands_for) + extra
+        losses = self._losses(positive, scores, excluded, stands_for, ratio) + extra
         return (batch.weight.flatten() * losses).sum() + penalty
 
     def _scores_everything(self, batch: Batch) -> bool:
@@ -158,7 +163,9 @@ class Objective:
     def _excluded(self, batch: Batch) -> Tensor:
         """`[b, n]`: the candidates that are no negatives: true answers, and other types."""
         candidates = self.entities[None] if batch.negatives is None else batch.negatives
-        if batch.negatives is not None or not candidates.is_cpu:
+        if not self.recipe.mask_known and self.recipe.loss != "binary":
+            mask = batch.answer.int()[..., None] == candidates.int()[:, None]
+        elif batch.negatives is not None or not candidates.is_cpu:
             mask = self.known.mask(batch.anchor, batch.relation, candidates)
         else:
             mask = candidates.new_zeros(*batch.anchor.shape, len(self.entities), dtype=torch.bool)
@@ -168,16 +175,23 @@ class Objective:
         return mask.flatten(0, 1)
 
     def _losses(
-        self, positive: Tensor, scores: Tensor, excluded: Tensor, stands_for: float
+        self,
+        positive: Tensor,
+        scores: Tensor,
+        excluded: Tensor,
+        stands_for: float,
+        ratio: Tensor | None,
     ) -> Tensor:
+        """A negative counts less by the log `ratio` by which it is drawn more often."""
         recipe = self.recipe
+        fair = scores if ratio is None else scores - ratio
         if recipe.loss == "binary":
             return binary_loss(scores, excluded, recipe.label_smoothing)
         if recipe.loss == "softmax":
-            return softmax_loss(positive, scores, excluded, recipe.label_smoothing, stands_for)
+            return softmax_loss(positive, fair, excluded, recipe.label_smoothing, stands_for)
         temperature = 0.0 if recipe.sampling == "uniform" else recipe.temperature
-        loss = negative_sampling_loss(positive, scores, excluded, recipe.margin, temperature)
+        loss = negative_sampling_loss(positive, scores, excluded, recipe.margin, temperature, ratio)
         if recipe.softmax_weight:
-            extra = softmax_loss(positive, scores, excluded, recipe.label_smoothing)
+            extra = softmax_loss(positive, fair, excluded, recipe.label_smoothing)
             loss = loss + recipe.softmax_weight * extra
         return loss

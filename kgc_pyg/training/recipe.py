@@ -30,8 +30,10 @@ class Recipe:
 
     loss: str = "negative-sampling"
     negatives: int = 512
+    degree_power: float = 0.0
     group_size: int = 0
     anchor_negative: bool = False
+    mask_known: bool = True
     sampling: str = "bernoulli"
     margin: float = 6.0
     temperature: float = 1.0

@@ -21,6 +21,7 @@ _SCALED = {
 }
 _RANGES = {
     "hold": (0.0, 0.7),
+    "degree_power": (0.0, 1.0),
     "modulation": (0.1, 0.9),
     "softmax_weight": (0.0, 2.0),
     "label_smoothing": (0.0, 0.3),
@@ -30,6 +31,7 @@ _RANGES = {
 _KINDS: dict[str, list[Any]] = {
     "sampling": ["uniform", "adversarial", "bernoulli"],
     "anchor_negative": [False, True],
+    "mask_known": [False, True],
     "frequency_weights": [False, True],
 }
 _OF_NEGATIVE_SAMPLING = {"sampling", "margin", "temperature", "softmax_weight"}

@@ -1,0 +1,182 @@
+"""One contender of `peers.py`, in a process of its own that imports only what it needs.
+
+No contender validates. Each leaves its weights in a folder from time to time, with the clock
+stopped, and `peers.py` measures them all with one evaluator.
+"""
+
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_RANKED = 100
+
+
+class TimeUp(Exception):
+    pass
+
+
+class Clock:
+    """Seconds since the process was launched, less those spent in saving weights."""
+
+    def __init__(self, folder: Path, launched: float, limit: float) -> None:
+        self.folder, self.launched, self.limit, self.due = folder, launched, limit, 4.0
+
+    def tick(self, weights: Callable[[], dict[str, Any]], force: bool = False) -> None:
+        now = time.time() - self.launched
+        if force or now >= min(self.due, self.limit):
+            torch.save(weights(), self.folder / f"{now:09.2f}.pt")
+            self.launched, self.due = time.time() - now, 1.3 * now
+        if now >= self.limit:
+            raise TimeUp
+
+
+def _complex(entities: Tensor, relations: Tensor, model: str = "complex") -> dict[str, Any]:
+    """As the state of PyG's model, from real parts and then imaginary parts."""
+    state = dict(zip(("node_emb.weight", "node_emb_im.weight"), entities.detach().chunk(2, dim=1)))
+    re, im = relations.detach().chunk(2, dim=1)
+    if model == "rotate":
+        return {"model": model, "state": {**state, "rel_emb.weight": im.atan2(re)}}
+    return {"model": model, "state": {**state, "rel_emb.weight": re, "rel_emb_im.weight": im}}
+
+
+def ours(data: dict[str, Any], clock: Clock, model: str, **settings: Any) -> float:
+    """`kgc_pyg.train`, whose whole schedule ends at one point of the curve."""
+    import kgc_pyg
+    from kgc_pyg.datasets import resolve
+
+    graph = resolve(data["name"])
+    graph.valid_triples = graph.valid_triples[:0]
+    run = kgc_pyg.train(graph, model, settings=settings, test=False, progress=False)
+    state = {"model": model, "state": run.model.state_dict(), "arguments": run.record["arguments"]}
+    clock.tick(lambda: state, force=True)
+    start = time.perf_counter()
+    kgc_pyg.evaluation.ranks(run.model, graph)
+    return (time.perf_counter() - start) / (2 * len(graph.test_triples))
+
+
+def plain(data: dict[str, Any], clock: Clock, rank: int, lr: float, n3: float) -> float:
+    """ComplEx-N3 as Lacroix et al. train it, with bfloat16 products and a fused optimiser."""
+    rows, size = data["train"], data["relations"]
+    rows = torch.cat([rows, rows.flip(1) + torch.tensor([0, size, 0])])
+    entities, relations = (
+        (1e-3 * torch.randn(count, 2 * rank)).requires_grad_()
+        for count in (data["entities"], 2 * size)
+    )
+    optimizer = torch.optim.Adagrad([entities, relations], lr=lr, fused=True)
+    fast = any(torch.cpu.get_capabilities().get(x) for x in ("avx512_bf16", "amx_bf16"))
+    dtype = torch.bfloat16 if fast else torch.float32
+
+    def query(anchor: Tensor, relation: Tensor) -> Tensor:
+        (a, b), (c, d) = anchor.chunk(2, dim=1), relation.chunk(2, dim=1)
+        return torch.cat([a * c - b * d, a * d + b * c], dim=1)
+
+    with contextlib.suppress(TimeUp):
+        while True:
+            # The scores stay below 32 MiB, so that their memory is reused.
+            for batch in rows[torch.randperm(len(rows))].split(15_000_000 // len(entities)):
+                anchor, answer = F.embedding(batch[:, ::2].T, entities)
+                relation = F.embedding(batch[:, 1], relations)
+                scores = query(anchor, relation).to(dtype) @ entities.to(dtype).T
+                squares = torch.cat([anchor, relation, answer]).square().view(-1, 2, rank).sum(1)
+                cubes = (squares * (squares + 1e-20).sqrt()).sum() / len(batch)
+                optimizer.zero_grad()
+                (F.cross_entropy(scores, batch[:, 2]) + n3 * cubes).backward()
+                optimizer.step()
+                clock.tick(lambda: _complex(entities, relations))
+    return 0.0  # it has no evaluator
+
+
+def pyg(data: dict[str, Any], clock: Clock, model: str, lr: float, **arguments: Any) -> float:
+    """The loop of PyG's own example: `loader`, `loss` and `test`."""
+    from torch_geometric.nn import ComplEx, RotatE
+
+    cls = {"complex": ComplEx, "rotate": RotatE}[model]
+    net = cls(data["entities"], data["relations"], **arguments)
+    optimizer = torch.optim.Adam(net.parameters(), lr=lr, fused=True)
+    loader = net.loader(*data["train"].T.contiguous(), batch_size=4096, shuffle=True)
+    with contextlib.suppress(TimeUp):
+        while True:
+            for batch in loader:
+                optimizer.zero_grad()
+                net.loss(*batch).backward()
+                optimizer.step()
+                clock.tick(lambda: {"model": model, "state": net.state_dict()})
+    start = time.perf_counter()
+    net.test(*data["test"][:_RANKED].T, batch_size=20000, log=False)
+    return (time.perf_counter() - start) / _RANKED
+
+
+def pykeen(
+    data: dict[str, Any], clock: Clock, model: str, rank: int, lr: float, penalty: float = 0.0
+) -> float:
+    """ComplEx against all entities with inverse triples, or RotatE with its paper's loss."""
+    from pykeen import evaluation, losses, models, regularizers, training, triples
+
+    inverse = model == "complex"
+    sizes = data["entities"], data["relations"]
+    factory = triples.CoreTriplesFactory.create(data["train"], *sizes, inverse)
+    common = {"triples_factory": factory, "embedding_dim": rank, "random_seed": 0}
+    if inverse:
+        small = lambda x: torch.nn.init.normal_(x, std=1e-3)  # noqa: E731
+        net = models.ComplEx(
+            **common,
+            loss=losses.CrossEntropyLoss(),
+            entity_initializer=small,
+            relation_initializer=small,
+            regularizer=regularizers.PowerSumRegularizer,
+            regularizer_kwargs={"p": 3, "weight": penalty},
+        )
+        optimizer = torch.optim.Adagrad(net.parameters(), lr=lr)
+        loop = training.LCWATrainingLoop(model=net, triples_factory=factory, optimizer=optimizer)
+    else:
+        net = models.RotatE(**common, loss=losses.NSSALoss(margin=3, adversarial_temperature=4))
+        loop = training.SLCWATrainingLoop(
+            model=net,
+            triples_factory=factory,
+            optimizer=torch.optim.Adam(net.parameters(), lr=lr, fused=True),
+            negative_sampler_kwargs={"num_negs_per_pos": 16},
+        )
+
+    def weights() -> dict[str, Any]:
+        tables = net.entity_representations[0], net.relation_representations[0]
+        entities, relations = (
+            next(x.parameters()).view(-1, rank, 2).mT.flatten(1) for x in tables
+        )
+        if inverse:  # PyKEEN puts each inverse next to its relation
+            relations = torch.cat([relations[0::2], relations[1::2]])
+        return _complex(entities, relations, model)
+
+    class Tick(training.callbacks.TrainingCallback):
+        def post_batch(self, *_: Any, **__: Any) -> None:
+            clock.tick(weights)
+
+    with contextlib.suppress(TimeUp):
+        loop.train(factory, num_epochs=10**6, batch_size=512, callbacks=Tick(), use_tqdm=False)
+    start = time.perf_counter()
+    evaluation.RankBasedEvaluator().evaluate(
+        net,
+        data["test"][: _RANKED * (20 if inverse else 1)],
+        additional_filter_triples=[data["train"], data["valid"]],
+        batch_size=256 if inverse else 4,
+        use_tqdm=False,
+    )
+    return (time.perf_counter() - start) / (2 * _RANKED * (20 if inverse else 1))
+
+
+if __name__ == "__main__":
+    job, folder = json.loads(sys.argv[1]), Path(sys.argv[2])
+    torch.manual_seed(0)
+    contender = {x.__name__: x for x in (ours, plain, pyg, pykeen)}[job.pop("contender")]
+    clock = Clock(folder, job.pop("launched"), job.pop("limit"))
+    query_seconds = contender(torch.load(folder / "data"), clock, **job)
+    # Unlike `ru_maxrss`, this does not start from the parent's peak.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
+    print(json.dumps({"query_seconds": query_seconds, "peak_gib": peak}))
