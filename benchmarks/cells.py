@@ -26,13 +26,8 @@ def reduced_budget(data: str, model: str) -> dict[str, Any]:
     if data == "umls":
         return {"steps": 2000, **checks}
     if model in ("reade", "sacn"):
-        return {
-            "steps": 1000,
-            "batch_size": 2048,
-            "negatives": 512,
-            "hidden_channels": 100,
-            **checks,
-        }
+        steps, negatives = (1500, 512) if data == "wn18rr" else (1000, 1024)
+        return {"steps": steps, "negatives": negatives, "hidden_channels": 100, **checks}
     if model == "transe":  # with no product form, it keeps its own smaller sizes
         return {"steps": 3000, **checks}
     return {"steps": 1500, "batch_size": 1024, "negatives": 512, "hidden_channels": 200, **checks}

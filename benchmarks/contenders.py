@@ -147,9 +147,7 @@ def pykeen(
 
     def weights() -> dict[str, Any]:
         tables = net.entity_representations[0], net.relation_representations[0]
-        entities, relations = (
-            next(x.parameters()).view(-1, rank, 2).mT.flatten(1) for x in tables
-        )
+        entities, relations = (next(x.parameters()).view(-1, rank, 2).mT.flatten(1) for x in tables)
         if inverse:  # PyKEEN puts each inverse next to its relation
             relations = torch.cat([relations[0::2], relations[1::2]])
         return _complex(entities, relations, model)
@@ -176,7 +174,4 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     contender = {x.__name__: x for x in (ours, plain, pyg, pykeen)}[job.pop("contender")]
     clock = Clock(folder, job.pop("launched"), job.pop("limit"))
-    query_seconds = contender(torch.load(folder / "data"), clock, **job)
-    # Unlike `ru_maxrss`, this does not start from the parent's peak.
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
-    print(json.dumps({"query_seconds": query_seconds, "peak_gib": peak}))
+    print(contender(torch.load(folder / "data"), clock, **job))  # seconds to rank one query

@@ -1,7 +1,8 @@
 """Timing and reporting, shared by the benchmarks."""
 
+import ctypes
 import json
-import os
+import re
 import statistics
 import subprocess
 import sys
@@ -47,22 +48,39 @@ def step_seconds(
         return seconds(step, repeats, warmup=max(repeats // 5, 1))
 
 
+def _memory(field: str, process: int | str = "self") -> float:
+    """GiB, from Linux. Unlike `ru_maxrss`, a child's peak does not start from its parent's."""
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 2**20 if found else 0.0
+
+
+def measured(job: Callable[[], Any]) -> tuple[float, float]:
+    """The seconds of one call, and the GiB that it adds at its peak."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _memory("VmRSS")
+    return seconds(job, 1, 0), _memory("VmHWM") - before
+
+
+def watched(line: list[Any], env: dict[str, str] | None = None) -> tuple[bytes, dict[str, float]]:
+    """A program's output, and its wall time and peak memory."""
+    start, peak = time.perf_counter(), 0.0
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen([*map(str, line)], stdout=output, env=env)
+        while process.poll() is None:
+            peak = max(peak, _memory("VmHWM", process.pid))
+            time.sleep(0.02)
+        if process.returncode:
+            raise SystemExit(f"Failed: {line}")
+        output.seek(0)
+        return output.read(), {"wall_seconds": time.perf_counter() - start, "peak_gib": peak}
+
+
 def command(*arguments: Any) -> dict[str, Any]:
     """Runs `kgc-pyg ... --json`, and adds its wall time and peak memory to what it prints."""
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "kgc_pyg", *map(str, arguments), "--json"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {' '.join(line)}")
+    output, cost = watched([sys.executable, "-m", "kgc_pyg", *arguments, "--json"])
     result = json.loads(output)
-    return {
-        **(result if isinstance(result, dict) else {}),
-        "wall_seconds": time.perf_counter() - start,
-        "peak_gib": usage.ru_maxrss / 2**20,
-    }
+    return {**(result if isinstance(result, dict) else {}), **cost}
 
 
 def report(name: str, rows: dict[str, Any], show: bool = True) -> None:

@@ -6,7 +6,6 @@ python benchmarks/peers.py plot FILE.png
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from harness import RESULTS, report
+from harness import RESULTS, report, watched
 
 import kgc_pyg
 from kgc_pyg.datasets import resolve
@@ -34,7 +33,7 @@ def race(data: str, job: dict[str, Any], limit: float) -> dict[str, Any]:
         shared |= {"name": data, "entities": graph.num_nodes, "relations": graph.num_relations}
         torch.save(shared, Path(folder, "data"))
         order = json.dumps({**job, "limit": limit, "launched": time.time()})
-        output = subprocess.check_output(
+        output, cost = watched(
             [sys.executable, Path(__file__).with_name("contenders.py"), order, folder],
             env={**os.environ, "THP_MEM_ALLOC_ENABLE": "1", "PYSTOW_HOME": folder},
         )
@@ -47,7 +46,8 @@ def race(data: str, job: dict[str, Any], limit: float) -> dict[str, Any]:
             model = build_model(saved["model"], *sizes, arguments, rows > graph.num_relations)
             model.load_state_dict(saved["state"])
             curve.append([float(path.stem), kgc_pyg.evaluate(model, graph, "valid")["mrr"]])
-    return {**json.loads(output.splitlines()[-1]), "curve": curve, "settings": job}
+    row = {"query_seconds": float(output.split()[-1]), "peak_gib": cost["peak_gib"]}
+    return {**row, "curve": curve, "settings": job}
 
 
 def compare(data: str, limit: float) -> None:

@@ -64,7 +64,7 @@ def steps() -> None:
 
 
 def train(*sizes: str) -> None:
-    for size in sorted(map(int, sizes or SIZES)):  # a child inherits its parent's peak memory
+    for size in map(int, sizes or SIZES):
         same_width = ["--set=hidden_channels=64"] * (size < 10**6)  # a million get that unasked
         with tempfile.TemporaryDirectory() as folder:
             path = synthetic.write(Path(folder, "graph.tsv"), size)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import random
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ from kgc_pyg.training.recipes import RecipeSource, choose_recipe
 from kgc_pyg.training.search_space import search_space
 
 logger = logging.getLogger("kgc_pyg")
-_RANDOM_TRIALS = 4
+_RANDOM_TRIALS = 20
+_CHANGES = 3
 
 
 def tune(
@@ -67,11 +69,9 @@ def tune(
     study = _study(target, {**job, "data": checkpoint.fingerprint(graph)}, resume)
 
     while (number := len(study.trials)) < trials:
-        # Seeded anew for each trial, so that a resumed search makes the same choices.
-        study.sampler = optuna.samplers.TPESampler(
-            n_startup_trials=_RANDOM_TRIALS, seed=derived_seed(seed, number)
-        )
-        params = {key: start[key] for key in space} if not number else _suggest(study, space)
+        params = {key: start[key] for key in space}
+        if number:
+            params = _suggest(study, space, derived_seed(seed, number))
         values = {**start, **params}
         mrr, values["steps"] = _trial(graph, model, values, max_minutes, seed, device)
         finished = {"params": params, "distributions": space, "user_attrs": values}
@@ -119,13 +119,20 @@ def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
     return study
 
 
-def _suggest(study: Any, space: dict[str, Any]) -> dict[str, Any]:
-    """Asked of a copy, so that a trial that is interrupted leaves no trace."""
+def _suggest(study: Any, space: dict[str, Any], seed: int) -> dict[str, Any]:
+    """The best trial with a few settings changed. Changing all at once nearly always does harm.
+
+    It asks a copy of the study, so that a trial that is interrupted leaves no trace.
+    """
     import optuna
 
-    copy = optuna.create_study(direction="maximize", sampler=study.sampler)
+    copy = optuna.create_study(
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),
+    )
     copy.add_trials(study.trials)
-    return copy.ask(space).params
+    changed = random.Random(seed).sample(sorted(space), min(_CHANGES, len(space)))
+    return {**study.best_params, **copy.ask({key: space[key] for key in changed}).params}
 
 
 def _trial(

@@ -98,6 +98,17 @@ def test_a_layer_equals_its_equation(kind, form, bipartite):
     assert_same_gradients(out, expected, inputs)
 
 
+@pytest.mark.parametrize("bipartite", [False, True])
+@pytest.mark.parametrize("kind", LAYERS)
+def test_a_large_unsorted_graph_gives_the_same(kind, bipartite, monkeypatch):
+    monkeypatch.setattr("kgc_pyg.nn.conv.base._MANY_MESSAGES", 0)
+    (conv, h), source, order = make(kind), features(), torch.randperm(9)
+    target = features(8) if bipartite else source
+    out = call(conv, (source, target) if bipartite else source, EDGES[:, order], h, TYPES[order])
+    expected = by_the_equation(conv, source, target, EDGES, h, TYPES)
+    assert_same_gradients(out, expected, [source, target, *conv.parameters()])
+
+
 @pytest.mark.parametrize("form", ["tensor", "sorted", "csr"])
 def test_layers_stack_over_many_relations(form):
     first, second = ReadEConv(4, 4, 5).double(), ReadEConv(4, 3, 5).double()

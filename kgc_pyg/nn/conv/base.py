@@ -8,7 +8,9 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
-from torch_geometric.utils import spmm
+from torch_geometric.utils import index_sort, spmm
+
+_MANY_MESSAGES = 2**21  # edges × channels
 
 
 def _bags(pointer: Tensor, index: Tensor, x: Tensor, weight: Tensor) -> Tensor:
@@ -52,9 +54,30 @@ class NeighborConv(MessagePassing):
     ) -> Tensor:
         """The message passing alone, with no parameters: `[..., N, c]` to `[..., N, c]`."""
         pair: OptPairTensor = (x, x) if isinstance(x, Tensor) else x
+        if self._worth_sorting(edge_index, pair[0]):
+            target, order = index_sort(edge_index[1], stable=True)
+            sizes = size or (pair[0].size(-2), None if pair[1] is None else pair[1].size(-2))
+            ends = torch.stack([edge_index[0].index_select(0, order), target])
+            edge_index = EdgeIndex(ends, sparse_size=tuple(sizes), sort_order="col")
+            edge_weight = None if edge_weight is None else edge_weight.index_select(0, order)
         # propagate_type: (x: OptPairTensor, edge_weight: OptTensor)
         out = self.propagate(edge_index, x=pair, edge_weight=edge_weight, size=size)
         return out if pair[1] is None else out + pair[1]
+
+    def _worth_sorting(self, edge_index: Adj, x: Tensor) -> bool:
+        """On a CPU, sorting many edges costs less than a copy of the features for each."""
+        return (
+            not torch.compiler.is_compiling()
+            and type(edge_index) is Tensor
+            and edge_index.layout == torch.strided
+            and x.is_cpu
+            and edge_index.size(1) * x.numel() >= _MANY_MESSAGES * max(x.size(-2), 1)
+            and self.fuse
+            and not self.explain
+            and self.aggr in ("sum", "mean")
+            and self.flow == "source_to_target"
+            and type(self).message is NeighborConv.message
+        )
 
     def message(self, x_j: Tensor, edge_weight: OptTensor) -> Tensor:
         return x_j if edge_weight is None else edge_weight.view(-1, 1) * x_j
