@@ -40,6 +40,7 @@ class Table:
     metrics: tuple[str, ...]
     rows: list[Row]
     ties: str = "mean"
+    compared: str = "mrr"  # the metric whose difference is shown, or the `mean` of all
 
 
 def _optice(quoted: str) -> list[Row]:
@@ -112,6 +113,7 @@ TABLES = {
             PYG_ROTATE,
             *_optice(".505 .484 .113 .285 .499 .073 .777 .390"),
         ],
+        compared="mean",
     ),
     "optice-6": Table(
         "OpticE, Table 6",
@@ -161,7 +163,7 @@ TABLES = {
         ties="random",
     ),
     "reade-1-umls": Table(
-        "ReadE, Table 1",
+        "ReadE, Table 1 (UMLS)",
         ("umls",),
         ("hits@10", "mr", "mrr"),
         [
@@ -174,6 +176,7 @@ TABLES = {
             Row("ReadE, fast form, best", ".993 1.43 -", "reade", recipe="best"),
         ],
         ties="random",
+        compared="hits@10",
     ),
     "reade-2": Table(
         "ReadE, Table 2 (fast form)",

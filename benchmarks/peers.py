@@ -1,7 +1,9 @@
 """Validation MRR against wall time, beside PyKEEN, PyG's own loop and a plain ComplEx-N3 loop.
 
-python benchmarks/peers.py fb15k-237|wn18rr SECONDS   each peer is stopped after that time
+python benchmarks/peers.py fb15k-237|wn18rr SECONDS LONGER
 python benchmarks/peers.py plot FILE.png
+
+A peer is stopped after SECONDS, and the two that train against all entities after LONGER.
 """
 
 import json
@@ -20,9 +22,50 @@ from kgc_pyg.datasets import resolve
 from kgc_pyg.plot.canvas import canvas
 from kgc_pyg.training import build_model
 
-OURS = "kgc_pyg, OpticE"
-PEERS: dict[str, dict[str, Any]] = {}
-LADDER: dict[str, list[dict[str, Any]]] = {}
+_PLAIN = {"contender": "plain", "rank": 50, "lr": 0.2}
+_PYKEEN = {"contender": "pykeen", "rank": 64}
+_PYG = {"contender": "pyg", "hidden_channels": 64}
+PEERS: dict[str, dict[str, dict[str, Any]]] = {
+    data: {
+        "Plain ComplEx-N3 loop": {**_PLAIN, "n3": n3},
+        "PyKEEN ComplEx, 1-vs-all": {**_PYKEEN, "model": "complex", "lr": 0.3, "penalty": 0.005},
+        "PyKEEN RotatE": {**_PYKEEN, "model": "rotate", "lr": 0.01},
+        "PyG ComplEx": {**_PYG, "model": "complex", "lr": 0.003},
+        "PyG RotatE": {**_PYG, "model": "rotate", "lr": 0.003},
+    }
+    for data, n3 in (("fb15k-237", 0.03), ("wn18rr", 0.1))
+}
+# Changes to the quick recipe. Each is a whole run, because the rate must fall to its end.
+_LEAN = {"negatives": 1024, "lr": 0.02, "n3_weight": 0.03, "relation_weight": 0.0}
+_LEAN |= {"degree_power": 0.3, "reciprocal": False}
+_LONG = {"negatives": 1024, "degree_power": 0.5, "mask_known": False, "n3_weight": 0.06}
+_THIN = {"negatives": 512, "n3_weight": 0.1, "relation_weight": 0.0, "lr": 0.05, "sparse": True}
+_THIN |= {"momentum": 0.5, "anchor_negative": True, "reciprocal": False, "mask_known": False}
+OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
+    "fb15k-237": {
+        "complex": [
+            {**_LEAN, "hidden_channels": 32, "steps": 120},
+            {**_LEAN, "hidden_channels": 48, "steps": 300},
+            {**_LEAN, "hidden_channels": 64, "steps": 550},
+            {**_LONG, "hidden_channels": 100, "steps": 1500},
+            {**_LONG, "hidden_channels": 100, "steps": 4000},
+        ],
+        "optice": [
+            {"hidden_channels": k, "steps": n} for k, n in ((128, 300), (128, 800), (256, 1500))
+        ],
+    },
+    "wn18rr": {
+        "complex": [
+            {**_THIN, "hidden_channels": k, "steps": n}
+            for k, n in ((48, 300), (64, 600), (100, 1500))
+        ],
+        "optice": [
+            {"hidden_channels": k, "steps": n, "negatives": 512}
+            for k, n in ((128, 500), (200, 2000))
+        ],
+    },
+}
+TITLES = {"complex": "kgc_pyg ComplEx", "optice": "kgc_pyg OpticE"}
 
 
 def race(data: str, job: dict[str, Any], limit: float) -> dict[str, Any]:
@@ -50,20 +93,24 @@ def race(data: str, job: dict[str, Any], limit: float) -> dict[str, Any]:
     return {**row, "curve": curve, "settings": job}
 
 
-def compare(data: str, limit: float) -> None:
-    runs = [race(data, {"contender": "ours", **rung}, 1e9) for rung in LADDER[data]]
-    row = {**runs[-1], "curve": [run["curve"][0] for run in runs], "settings": LADDER[data]}
-    report("peers", {f"{data}: {OURS}": row})
+def compare(data: str, limit: float, longer: float) -> None:
+    for model, ladder in OURS[data].items():
+        runs = [race(data, {"contender": "ours", "model": model, **x}, 1e9) for x in ladder]
+        row = {**runs[-1], "curve": [run["curve"][0] for run in runs], "settings": ladder}
+        report("peers", {f"{data}: {TITLES[model]}": row})
     for name, job in PEERS[data].items():
-        report("peers", {f"{data}: {name}": race(data, job, limit)})
+        one_vs_all = job["contender"] == "plain" or "1-vs-all" in name
+        report("peers", {f"{data}: {name}": race(data, job, longer if one_vs_all else limit)})
 
 
 def plot(path: str) -> None:
     results = json.loads((RESULTS / "peers.json").read_text())
     figure, panels = canvas(2, size=(9.5, 4))
     for axes, (data, title) in zip(panels, (("fb15k-237", "FB15k-237"), ("wn18rr", "WN18RR"))):
-        for name in (OURS, *PEERS[data]):
-            style = {"marker": "o", "linewidth": 2.5} if name == OURS else {"linewidth": 1.3}
+        for name in (*TITLES.values(), *PEERS[data]):
+            style = (
+                {"marker": "o", "linewidth": 2.5} if name in TITLES.values() else {"linewidth": 1.3}
+            )
             axes.plot(*zip(*results[f"{data}: {name}"]["curve"]), label=name, **style)
         axes.set(xscale="log", xlabel="seconds since launch", ylabel="validation MRR", title=title)
         axes.xaxis.set_major_formatter("{x:g}")
@@ -77,4 +124,4 @@ def plot(path: str) -> None:
 
 
 if __name__ == "__main__":
-    plot(sys.argv[2]) if sys.argv[1] == "plot" else compare(sys.argv[1], float(sys.argv[2]))
+    plot(sys.argv[2]) if sys.argv[1] == "plot" else compare(sys.argv[1], *map(float, sys.argv[2:]))

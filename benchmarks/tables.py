@@ -5,7 +5,7 @@ It trains what is missing and keeps finished runs. After an interruption, run it
 
 import argparse
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -37,23 +37,20 @@ def cells(row: Row, data: str) -> list[Cell]:
 def line(table: Table, row: Row, quoted: list[str], runs: list[Figures]) -> list[str]:
     shown = [f"({x})" if x != "-" else "" for x in quoted]
     if not runs:
-        return [row.label, *shown, "", "not run" if row.model else "quoted"]
+        return [f"{row.label}, {'not run' if row.model else 'quoted'}", *shown, "", "", ""]
     ours = {key: mean(run[key] for run in runs) for key in table.metrics}
     shown = [f"{number(x, key)} {paper}".strip() for (key, x), paper in zip(ours.items(), shown)]
     gaps = {key: ours[key] - float(x) for key, x in zip(ours, quoted) if x != "-"}
-    difference = ""
-    if gaps:  # in MRR, or where the paper has none, in its first measure
-        gap = gaps.get("mrr", next(iter(gaps.values())))
-        gap = mean(gaps.values()) if "mrr" not in ours else gap
-        difference = ("+" if gap >= 0 else "−") + number(abs(gap))
-    how = f"{mean(run['seconds'] for run in runs) / 60:.1f} min, {runs[0]['hardware']}"
-    if len(runs) > 1:
-        low, high = (number(pick(run["mrr"] for run in runs)) for pick in (min, max))
-        how += f"; {len(runs)} seeds, MRR {low} to {high}"
-    return [row.label, *shown, difference, how]
+    gaps = {key: x for key, x in gaps.items() if table.compared in (key, "mean")}
+    gap = mean(gaps.values()) if gaps else None
+    difference = "" if gap is None else ("+" if gap >= 0 else "−") + number(abs(gap))
+    low, high = (number(pick(run["mrr"] for run in runs)) for pick in (min, max))
+    seeds = f"{len(runs)}: {low} to {high}" if len(runs) > 1 else "1"
+    return [row.label, *shown, difference, seeds, f"{mean(x['seconds'] for x in runs) / 60:.1f}"]
 
 
-def render(table: Table, measure: Measure, only: list[str] | None = None) -> Iterator[str]:
+def render(table: Table, measure: Measure, only: list[str] | None = None) -> str:
+    parts, machines = [f"### {table.title}\n"], set()
     for place, data in enumerate(table.data):
         if only and data not in only:
             continue
@@ -61,10 +58,12 @@ def render(table: Table, measure: Measure, only: list[str] | None = None) -> Ite
         for row in table.rows:
             quoted = row.quoted.split("|")[place].split() if row.quoted else []
             runs = [x for cell in cells(row, data) if (x := measure(cell, table.ties))]
+            machines |= {run["hardware"] for run in runs}
             if runs or set(quoted) - {"-"}:
                 rows.append(line(table, row, quoted or ["-"] * len(table.metrics), runs))
         header = [data, *(x.upper() if x in ("mr", "mrr") else x for x in table.metrics)]
-        yield markdown([*header, "Difference", "Run"], rows)
+        parts.append(markdown([*header, f"Δ {table.compared}", "Seeds: MRR", "Minutes"], rows))
+    return "\n".join([*parts, f"Ties: {table.ties}. Hardware: {'; '.join(sorted(machines))}.\n"])
 
 
 def reachable(data: str) -> bool:
@@ -110,11 +109,11 @@ def main() -> None:
 
     for name in names if "all" in arguments.tables else arguments.tables:
         if name in COUNTS:
-            print(f"### {name}\n\n{counts(COUNTS[name])}", flush=True)
-            continue
-        print(f"### {TABLES[name].title}\n", flush=True)
-        for text in render(TABLES[name], measure, arguments.data):
-            print(text, flush=True)
+            paper, table = name.split("-")
+            title = {"optice": "OpticE", "reade": "ReadE"}[paper]
+            print(f"### {title}, Table {table}\n\n{counts(COUNTS[name])}", flush=True)
+        else:
+            print(render(TABLES[name], measure, arguments.data), flush=True)
 
 
 if __name__ == "__main__":

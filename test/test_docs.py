@@ -9,6 +9,7 @@ import kgc_pyg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LAYERS = ["data", "datasets", "transforms", "nn", "evaluation", "training", "run", "plot", "cli"]
 
 
 def snippets(page):
@@ -54,3 +55,18 @@ def test_a_data_sets_example_runs(path, few_steps, benchmark_graph, capsys):
 
 def test_the_example_of_an_own_model_learns():
     assert runpy.run_path(str(ROOT / "examples/own_model.py"))["metrics"]["mrr"] > 0.5
+
+
+@pytest.mark.parametrize("package", ["", *LAYERS[:-3], "plot"])
+def test_every_public_name_is_in_the_reference(package):
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    names = (getattr(kgc_pyg, package) if package else kgc_pyg).__all__
+    names = names if package else [*names, *(x for x in vars(kgc_pyg.Run) if x[0] != "_")]
+    assert [name for name in names if not re.search(rf"[`.]{name}[`(]", text)] == []
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_point_one_way(package):
+    source = "".join(x.read_text("utf-8") for x in (ROOT / "kgc_pyg" / package).rglob("*.py"))
+    used = set(re.findall(r"(?:from|import) kgc_pyg\.(\w+)", source))
+    assert used <= {"errors", *LAYERS[: LAYERS.index(package) + 1]}

@@ -1,14 +1,30 @@
 """The `kgc-pyg` command. Commands import torch when they run, so that `--help` is quick."""
 
+import functools
+import gc
 import logging
 import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
+import kgc_pyg
 from kgc_pyg.cli import answering, improving, plotting, training
 from kgc_pyg.cli.output import printable
 from kgc_pyg.errors import InputError
+
+
+def _with_libraries(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def call(**arguments: Any) -> None:
+        kgc_pyg.run  # noqa: B018
+        gc.freeze()  # or searching the libraries for garbage takes a second, mostly at the exit
+        command(**arguments)
+
+    return call
+
 
 app = typer.Typer(
     help="Knowledge graph completion: train on triples, and rank the missing entity.",
@@ -29,7 +45,7 @@ for _command in (
     answering.export,
     plotting.plot,
 ):
-    app.command()(_command)
+    app.command()(_with_libraries(_command))
 
 
 def main() -> None:

@@ -28,7 +28,8 @@ def _book(model: str) -> dict[str, Any]:
 
 def best_known(model: str) -> list[str]:
     """The data sets for which a model has a `best` recipe."""
-    return [data for data, models in _book(model)["best"].items() if model in models]
+    tables = _book(model)["best"].items()
+    return [data for data, models in tables if isinstance(models, dict) and model in models]
 
 
 def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:

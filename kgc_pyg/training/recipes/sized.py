@@ -31,6 +31,14 @@ _READE_THIN = {
     "weight_decay": 0.0,
     "hold": 0.4,
 }
+_FACTORS_THIN = {
+    "reciprocal": False,
+    "anchor_negative": True,
+    "degree_power": 0.0,
+    "n3_weight": 0.1,
+    "relation_weight": 0.05,
+    "lr": 0.05,
+}
 
 
 def _clamp(value: float, low: int, high: int) -> int:
@@ -83,6 +91,8 @@ def sized_settings(family: str, model: str, graph: KnowledgeGraph) -> dict[str, 
 
     values = {**schedule(1024, 20, 600, 20000), **(rows if large else {})}
     values["hidden_channels"] = 64 if small or model == "transe" else width(256)
+    if thin and not small and model in ("complex", "distmult"):
+        values |= {**rows, **_FACTORS_THIN}
     if model in ("transe", "custom"):  # every pair costs as much as a whole product form
         values |= {"negatives": 64, "batch_size": min(values["batch_size"], 512)}
     return values
