@@ -26,6 +26,7 @@ from kgc_pyg.training.recipe import Recipe
 CHECKS = 12
 _VALIDATION_SCORES = 10**8
 _VALIDATION_SHARE = 0.15
+_RANK_NOISE = 0.3  # about two standard deviations of the change in one triple's MRR between checks
 
 
 class Diverged(InputError):
@@ -118,6 +119,9 @@ class Trainer:
         order = torch.randperm(len(graph.valid_triples), generator=torch.Generator().manual_seed(0))
         self._validation = order[: size if recipe.validation_triples else min(size, 3000)]
         self._known = known_triples(graph, "all", self.device) if len(order) else None
+        # Later weights are nearly always better, so a sample's noise must not decide against them.
+        sampled = max(len(self._validation), 1)
+        self._doubt = _RANK_NOISE * ((1 - sampled / max(len(order), 1)) / sampled) ** 0.5
 
     @property
     def finished(self) -> bool:
@@ -232,7 +236,7 @@ class Trainer:
         at, metrics = self.position, self.validate()
         at.seconds = time.perf_counter() - start
         at.history.append({"step": at.step, "seconds": at.seconds, "loss": loss, **metrics})
-        if at.best < 0 or not metrics or metrics["mrr"] >= at.history[at.best]["mrr"]:
+        if not metrics or metrics["mrr"] >= max(x["mrr"] for x in at.history) - self._doubt:
             at.best = len(at.history) - 1
             self.best_weights.clear()
             self.best_weights.update(

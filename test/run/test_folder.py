@@ -37,6 +37,14 @@ def test_a_moved_folder_stands_alone(variant, tmp_path):
     assert {path.suffix for path in (tmp_path / "b").glob("[!.]*")} == {".json", ".safetensors"}
 
 
+def test_a_folder_from_before_a_setting_existed_still_resumes(tmp_path):
+    run = train(tmp_path)
+    record = json.loads((tmp_path / "run.json").read_text())
+    del record["recipe"]["mask_known"]
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert same_weights(run, train(tmp_path, resume=True))
+
+
 def test_a_built_model_is_saved_with_its_own_arguments(tmp_path):
     model = OpticE(30, 4, 5, margin=3.0, scale=2.0, modulation=0.9)
     kgc_pyg.train(GRAPH, model, settings={"steps": 2}, out=tmp_path, progress=False, device="cpu")

@@ -167,6 +167,15 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run():
     assert torch.equal(model.node_emb.weight, seen[1]) and not torch.equal(seen[1], seen[4])
 
 
+@pytest.mark.parametrize(("sample", "kept"), [(0, 1), (10, 3)], ids=["whole split", "a sample"])
+def test_a_samples_noise_does_not_bring_back_earlier_weights(sample, kept):
+    trainer = Trainer(OpticE(30, 4, 5), GRAPH, Recipe(steps=5, validation_triples=sample))
+    figures = iter([0.1, 0.5, 0.49, 0.48, 0.3])
+    trainer.validate = lambda: {"mrr": next(figures)}
+    trainer.fit()
+    assert trainer.position.best == kept
+
+
 def test_a_nan_loss_stops_training_and_the_last_good_model_stays(tmp_path):
     class Fragile(Lookup):
         calls = 0
