@@ -85,7 +85,8 @@ def new_entities(data: str, steps: str = "1000") -> None:
         return kgc_pyg.evaluate(run.model, scored)["mrr"]
 
     def trained(facts: pd.DataFrame) -> kgc_pyg.Run:
-        return kgc_pyg.train(kgc_pyg.read(facts, holdout=0), settings={"steps": int(steps)})
+        settings = {"steps": int(steps), "hidden_channels": 128}
+        return kgc_pyg.train(kgc_pyg.read(facts, holdout=0), settings=settings)
 
     before, placed = trained(rest), []
     row = {"placing_seconds": seconds(lambda: placed.append(before.add_entities(given)), 1, 0)}

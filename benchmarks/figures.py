@@ -18,7 +18,7 @@ CAMPUSES = "/education/educational_institution/campuses"
 
 out, store = Path(sys.argv[1]), Store(Path("runs/tables"), quick="--quick" in sys.argv)
 out.mkdir(parents=True, exist_ok=True)
-freebase, wordnet = (store.run(Cell(data, "optice", "best", {}, 0)) for data in PAIR)
+freebase, wordnet = (store.run(Cell(data, "optice", "quick", {}, 0)) for data in PAIR)
 figures = {
     "orbits": plot.orbits(freebase, YALE, [STUDENT, CAMPUSES]),
     "amplitudes": plot.amplitudes(freebase, [STUDENT, CAMPUSES]),

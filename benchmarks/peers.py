@@ -3,7 +3,7 @@
 python benchmarks/peers.py fb15k-237|wn18rr SECONDS LONGER
 python benchmarks/peers.py plot FILE.png
 
-A peer is stopped after SECONDS, and the two that train against all entities after LONGER.
+A peer is stopped after SECONDS, and PyKEEN's ComplEx, its best at length, after LONGER.
 """
 
 import json
@@ -51,7 +51,7 @@ OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
             {**_LONG, "hidden_channels": 100, "steps": 4000},
         ],
         "optice": [
-            {"hidden_channels": k, "steps": n} for k, n in ((128, 300), (128, 800), (256, 1500))
+            {"hidden_channels": k, "steps": n} for k, n in ((128, 300), (128, 800), (200, 1200))
         ],
     },
     "wn18rr": {
@@ -99,8 +99,9 @@ def compare(data: str, limit: float, longer: float) -> None:
         row = {**runs[-1], "curve": [run["curve"][0] for run in runs], "settings": ladder}
         report("peers", {f"{data}: {TITLES[model]}": row})
     for name, job in PEERS[data].items():
-        one_vs_all = job["contender"] == "plain" or "1-vs-all" in name
-        report("peers", {f"{data}: {name}": race(data, job, longer if one_vs_all else limit)})
+        report(
+            "peers", {f"{data}: {name}": race(data, job, longer if "1-vs-all" in name else limit)}
+        )
 
 
 def plot(path: str) -> None:

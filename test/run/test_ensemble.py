@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 from cases import plain_ranks, random_graph, random_model
@@ -76,3 +78,9 @@ def test_runs_with_other_splits_are_refused(members, demo):
         kgc_pyg.ensemble([members[0], stranger])
     with pytest.raises(InputError, match="two or more"):
         kgc_pyg.ensemble(members[:1])
+
+
+def test_a_stored_ensemble_of_format_1_opens_whole():
+    """The fixture was written by version 0.1.0, and must never be written again."""
+    run = kgc_pyg.load(Path(__file__).parents[1] / "fixtures/format-1-ensemble")
+    assert run.evaluate() == pytest.approx(run.metrics["test"]) and len(run.model.members) == 2

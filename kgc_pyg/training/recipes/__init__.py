@@ -28,8 +28,7 @@ def _book(model: str) -> dict[str, Any]:
 
 def best_known(model: str) -> list[str]:
     """The data sets for which a model has a `best` recipe."""
-    tables = _book(model)["best"].items()
-    return [data for data, models in tables if isinstance(models, dict) and model in models]
+    return [data for data, models in _book(model)["best"].items() if model in models]
 
 
 def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:
@@ -42,9 +41,10 @@ def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:
     if name not in names:
         raise unknown(f"recipe or .toml file for {model}", name, names)
     if name == "best" and dataset not in best_known(model):
-        where = ", ".join(best_known(model)) or "no data set"
+        where = f", only for {', '.join(best_known(model))}" if best_known(model) else ""
         raise InputError(
-            f"{model} has a best recipe for {where}. `kgc-pyg tune` searches for one on any graph."
+            f"{model} has no best recipe for this graph{where}. Leave out --recipe, or search for "
+            "one with kgc-pyg tune."
         )
     named = book.get(name, {})
     values: dict[str, Any] = {}
