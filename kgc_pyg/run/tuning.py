@@ -74,7 +74,7 @@ def tune(
             params = _suggest(study, space, derived_seed(seed, number))
         values = {**start, **params}
         mrr, values["steps"] = _trial(graph, model, values, max_minutes, seed, device)
-        finished = {"params": params, "distributions": space, "user_attrs": values}
+        finished: dict[str, Any] = {"params": params, "distributions": space, "user_attrs": values}
         study.add_trial(optuna.trial.create_trial(value=mrr, **finished))
         logger.info(f"Trial {number + 1} of {trials}: MRR {mrr:.4f}, best {study.best_value:.4f}")
         _write(target, study)

@@ -13,7 +13,8 @@ from torch_geometric.utils import index_sort, spmm
 _MANY_MESSAGES = 2**21  # edges × channels
 
 
-def _bags(pointer: Tensor, index: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+def _bags(compressed: tuple[Tensor, Tensor], x: Tensor, weight: Tensor) -> Tensor:
+    pointer, index = compressed
     return F.embedding_bag(index, x, pointer[:-1], mode="sum", per_sample_weights=weight)
 
 
@@ -23,12 +24,12 @@ class _FixedSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, edge_index: EdgeIndex, weight: Tensor) -> Tensor:
         ctx.edge_index, ctx.weight = edge_index, weight
-        return _bags(*edge_index.get_csc()[0], x.detach().contiguous(), weight)
+        return _bags(edge_index.get_csc()[0], x.detach().contiguous(), weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         by_source, order = ctx.edge_index.get_csr()
-        return _bags(*by_source, grad.contiguous(), ctx.weight.index_select(0, order)), None, None
+        return _bags(by_source, grad.contiguous(), ctx.weight.index_select(0, order)), None, None
 
 
 class NeighborConv(MessagePassing):
@@ -108,7 +109,7 @@ class NeighborConv(MessagePassing):
         # `matmul` copies the features for every edge if the weights are learnt, and its backward
         # pass fails on a bipartite graph.
         if weight.requires_grad or edge_index.sparse_size(0) != edge_index.sparse_size(1):
-            return _bags(*edge_index.get_csc()[0], x, weight)
+            return _bags(edge_index.get_csc()[0], x, weight)
         if x.is_cpu and not torch.compiler.is_compiling():
             return _FixedSum.apply(x, edge_index, weight)
         return edge_index.matmul(x, weight, transpose=True)
