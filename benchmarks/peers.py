@@ -106,20 +106,21 @@ def compare(data: str, limit: float, longer: float) -> None:
 
 def plot(path: str) -> None:
     results = json.loads((RESULTS / "peers.json").read_text())
-    figure, panels = canvas(2, size=(9.5, 4))
-    for axes, (data, title) in zip(panels, (("fb15k-237", "FB15k-237"), ("wn18rr", "WN18RR"))):
+    raced = [data for data in PEERS if f"{data}: PyG RotatE" in results]
+    figure, _ = canvas(len(raced), size=(3 + 4 * len(raced), 4.4))
+    for axes, data in zip(figure.axes, raced):
         for name in (*TITLES.values(), *PEERS[data]):
             style = (
                 {"marker": "o", "linewidth": 2.5} if name in TITLES.values() else {"linewidth": 1.3}
             )
             axes.plot(*zip(*results[f"{data}: {name}"]["curve"]), label=name, **style)
-        axes.set(xscale="log", xlabel="seconds since launch", ylabel="validation MRR", title=title)
+        axes.set(xscale="log", xlabel="seconds since launch", ylabel="validation MRR", title=data)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set_xticks([5, 10, 20, 50, 100, 200])
         axes.minorticks_off()
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.3)
-    legend = panels[0].get_legend_handles_labels()
+    legend = figure.axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path)
 
