@@ -12,6 +12,7 @@ from harness import RESULTS, report
 import kgc_pyg
 from kgc_pyg.datasets import resolve
 from kgc_pyg.evaluation import METRICS
+from kgc_pyg.run.atomic import replacing
 from kgc_pyg.run.folder import read_record
 from kgc_pyg.training import choose_recipe
 from kgc_pyg.training.recipes import best_known
@@ -83,8 +84,8 @@ class Store:
             record = read_record(folder)
             figures |= {key: record[key] for key in ("seconds", "steps", "hardware")}
             figures["valid_mrr"] = record["metrics"]["valid"]["mrr"]
-            kept.with_suffix(".partial").write_text(json.dumps(figures))
-            kept.with_suffix(".partial").replace(kept)
+            with replacing(kept) as partial:
+                partial.write_text(json.dumps(figures))
         figures = json.loads(kept.read_text())
         if not self.quick:
             report("tables", {f"{cell.key} ties={ties}": figures}, show=False)

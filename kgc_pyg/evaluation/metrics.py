@@ -34,6 +34,12 @@ def known_triples(graph: KnowledgeGraph, split: str, device: torch.device) -> Kn
     return KnownTriples((head, rel, tail), graph.num_nodes, graph.num_relations)
 
 
+def validation_sample(graph: KnowledgeGraph, size: int) -> Tensor:
+    """The positions of up to `size` validation triples, the same ones every time."""
+    generator = torch.Generator().manual_seed(0)
+    return torch.randperm(len(graph.valid_triples), generator=generator)[:size]
+
+
 def ranks(
     model: KGEModel,
     graph: KnowledgeGraph,
@@ -143,3 +149,14 @@ def evaluate(
             if part.numel()
         }
     return result
+
+
+def final_metrics(
+    model: KGEModel, graph: KnowledgeGraph, test: bool, distributed: bool = False
+) -> dict[str, dict[str, Any]]:
+    """`evaluate` on the validation split and, if asked, the test split, where they have triples."""
+    return {
+        split: evaluate(model, graph, split, distributed=distributed)
+        for split in (("valid", "test") if test else ("valid",))
+        if len(graph[f"{split}_triples"])
+    }

@@ -8,7 +8,7 @@ from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.known import both_sides
-from kgc_pyg.evaluation.metrics import known_triples
+from kgc_pyg.evaluation.metrics import known_triples, validation_sample
 from kgc_pyg.evaluation.search import top_k
 from kgc_pyg.evaluation.sweep import Sweep, inference
 
@@ -36,8 +36,7 @@ def _leads(models: Sequence[KGEModel], graph: KnowledgeGraph) -> tuple[Tensor, T
 
     Also `[n, m]`, which of them count.
     """
-    order = torch.randperm(len(graph.valid_triples), generator=torch.Generator().manual_seed(0))
-    head, rel, tail = graph.valid_triples[order[:_TRIPLES]].T
+    head, rel, tail = graph.valid_triples[validation_sample(graph, _TRIPLES)].T
     anchor, relation, answer = both_sides((head, rel, tail), graph.num_relations)
     found = []
     for model in models:

@@ -9,6 +9,7 @@ from torch import Tensor
 from kgc_pyg.data.known import KnownTriples, both_sides
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation import top_k
+from kgc_pyg.evaluation.metrics import validation_sample
 from kgc_pyg.run.answers import Answers
 
 LISTED = (
@@ -86,9 +87,8 @@ def calibrate(answers: Answers, false: Tensor | None) -> Calibration:
         condition = LISTED.format(true=len(true), false=len(false))
         return _fit(answers.score(triples), triples[:, 1], truth, size, condition)
 
-    order = torch.randperm(len(true), generator=torch.Generator().manual_seed(0))
     count = min(max(_SCORES // graph.num_nodes, 500), _MOST_TRIPLES)
-    head, rel, tail = true[order[:count]].T
+    head, rel, tail = true[validation_sample(graph, count)].T
     anchor, relation, _ = both_sides((head, rel, tail), size)
     keys = (anchor * 2 * size + relation).unique()
     anchor, relation = keys // (2 * size), keys % (2 * size)

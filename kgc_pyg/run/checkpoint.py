@@ -28,6 +28,11 @@ def fingerprint(graph: KnowledgeGraph) -> str:
     return digest.hexdigest()[:16]
 
 
+def check_resume(out: object, resume: bool, overwrite: bool) -> None:
+    if resume and (out is None or overwrite):
+        raise InputError("--resume needs --out, and does not go with --overwrite.")
+
+
 def check_same_job(folder: Path, saved: dict[str, Any], asked: dict[str, Any]) -> None:
     later = Recipe().flat()  # a setting that is newer than the folder had its default there
     old, new = ({**{key: x[key] for key in _JOB}, **later, **x["recipe"]} for x in (saved, asked))

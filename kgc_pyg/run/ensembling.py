@@ -8,7 +8,7 @@ import torch
 
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph
 from kgc_pyg.errors import InputError
-from kgc_pyg.evaluation import evaluate
+from kgc_pyg.evaluation.metrics import final_metrics
 from kgc_pyg.evaluation.weighting import fit_weights
 from kgc_pyg.nn import Ensemble
 from kgc_pyg.run import folder
@@ -62,13 +62,12 @@ def ensemble(
     place = choose_device(device)
     models = [member.model.to(place) for member in members]
     model = Ensemble(models, graph.num_relations, fit_weights(models, graph)).to(place).eval()
-    splits = [x for x in (("valid", "test") if test else ("valid",)) if len(graph.rows(x))]
     record = {
         "model": "ensemble",
         "title": f"ensemble of {', '.join(member.record['title'] for member in members)}",
         "members": [{key: member.record[key] for key in _KEPT} for member in members],
         "finished": True,
-        "metrics": {split: evaluate(model, graph, split) for split in splits},
+        "metrics": final_metrics(model, graph, test),
         "history": [],
     }
     run = Run(model, graph, record)

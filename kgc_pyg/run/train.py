@@ -18,7 +18,7 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError
-from kgc_pyg.evaluation import evaluate
+from kgc_pyg.evaluation.metrics import final_metrics
 from kgc_pyg.run import checkpoint, folder
 from kgc_pyg.run.load import load
 from kgc_pyg.run.progress import progress_bar
@@ -67,8 +67,7 @@ def train(
     """
     if max_minutes is not None and not 0 < max_minutes < math.inf:
         raise InputError(f"--max-minutes must be above 0, not {max_minutes}.")
-    if resume and (out is None or overwrite):
-        raise InputError("--resume needs --out, and does not go with --overwrite.")
+    checkpoint.check_resume(out, resume, overwrite)
     place = choose_device(device)
     rank, processes = join(place)
     target = None if out is None else Path(out).expanduser()
@@ -113,12 +112,7 @@ def train(
         position = trainer.position
         del trainer  # the moments are twice the size of the model
 
-        splits = ("valid", "test") if test else ("valid",)
-        metrics = {
-            split: evaluate(model, graph, split, distributed=processes > 1)
-            for split in splits
-            if len(graph[f"{split}_triples"])
-        }
+        metrics = final_metrics(model, graph, test, distributed=processes > 1)
         run = Run(model, graph, recorder.record(model, position, metrics))
         recorder.finish(run)
         if processes > 1:

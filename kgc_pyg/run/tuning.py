@@ -84,8 +84,7 @@ def tune(
 
 
 def _target(out: str | os.PathLike | None, resume: bool, overwrite: bool) -> Path | None:
-    if resume and (out is None or overwrite):
-        raise InputError("--resume needs --out, and does not go with --overwrite.")
+    checkpoint.check_resume(out, resume, overwrite)
     if out is None:
         return None
     target = Path(out).expanduser()

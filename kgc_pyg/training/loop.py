@@ -14,7 +14,7 @@ from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
-from kgc_pyg.evaluation.metrics import check_fit, known_triples, ranks, summarise
+from kgc_pyg.evaluation.metrics import check_fit, known_triples, ranks, summarise, validation_sample
 from kgc_pyg.evaluation.sweep import device_of
 from kgc_pyg.training.models import entity_tables
 from kgc_pyg.training.objective import Objective
@@ -116,12 +116,13 @@ class Trainer:
         self._check_seconds = 0.0
 
         size = recipe.validation_triples or max(_VALIDATION_SCORES // graph.num_nodes, 250)
-        order = torch.randperm(len(graph.valid_triples), generator=torch.Generator().manual_seed(0))
-        self._validation = order[: size if recipe.validation_triples else min(size, 3000)]
-        self._known = known_triples(graph, "all", self.device) if len(order) else None
+        size = size if recipe.validation_triples else min(size, 3000)
+        held_out = len(graph.valid_triples)
+        self._validation = validation_sample(graph, size)
+        self._known = known_triples(graph, "all", self.device) if held_out else None
         # Later weights are nearly always better, so a sample's noise must not decide against them.
         sampled = max(len(self._validation), 1)
-        self._doubt = _RANK_NOISE * ((1 - sampled / max(len(order), 1)) / sampled) ** 0.5
+        self._doubt = _RANK_NOISE * ((1 - sampled / max(held_out, 1)) / sampled) ** 0.5
 
     @property
     def finished(self) -> bool:
