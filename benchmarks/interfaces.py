@@ -8,7 +8,7 @@ Both graphs have hubs and a thousand relations, and hold out a thousand triples 
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from kgc_pyg.transforms import relation_graph
 
 SIZES, RELATIONS, WIDTH = (6000, 60000), 1000, 64
 SETTINGS = {"steps": 24, "batch_size": 1024, "hidden_channels": WIDTH, "validation_triples": 10}
+_SECONDS = 4  # for the repeats of one call
 Jobs = Iterator[tuple[str, Callable[[], Any]]]
 
 
@@ -101,28 +102,35 @@ def by_command(work: Path, holdout: float) -> dict[str, list[Any]]:
     }
 
 
+def prepared(work: Path, size: int) -> tuple[Path, float]:
+    """A folder of input files, and the share to hold out."""
+    work.mkdir()
+    facts = synthetic.generate(size, RELATIONS)
+    facts.to_csv(work / "graph.tsv", sep="\t", header=False, index=False)
+    facts[:1000].assign(tail="").to_csv(work / "queries.csv", index=False)
+    facts[:5].assign(head="new").to_csv(work / "new.tsv", sep="\t", index=False)
+    return work, 200 / size
+
+
+def note(name: str, times: Sequence[float], gib: Sequence[float]) -> None:
+    row = {"seconds": times, "gib": gib, "time_ratio": times[1] / times[0]}
+    report("interfaces", {name: row})
+
+
 def sweep(ways: list[str]) -> None:
-    rows: dict[str, dict[str, list[float]]] = {}
-
-    def note(name: str, time: float, gib: float) -> None:
-        row = rows.setdefault(name, {"seconds": [], "gib": []})
-        row["seconds"].append(time)
-        row["gib"].append(gib)
-
-    for size in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            work, holdout = Path(folder), 200 / size
-            facts = synthetic.generate(size, RELATIONS)
-            facts.to_csv(work / "graph.tsv", sep="\t", header=False, index=False)
-            facts[:1000].assign(tail="").to_csv(work / "queries.csv", index=False)
-            facts[:5].assign(head="new").to_csv(work / "new.tsv", sep="\t", index=False)
-            for name, job in in_python(work, holdout) if "python" in ways else ():
-                time, gib = measured(job)
-                note(f"python: {name}", seconds(job, 3, 0) if time < 0.7 else time, gib)
-            for name, line in by_command(work, holdout).items() if "commands" in ways else ():
-                result = command(*line)
-                note(f"command: {name}", result["wall_seconds"], result["peak_gib"])
-    report("interfaces", rows)
+    """The sizes take turns, so that a slow spell of the machine meets both."""
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = [prepared(Path(folder, str(size)), size) for size in SIZES]
+        for pair in zip(*(in_python(*x) for x in inputs)) if "python" in ways else ():
+            names, jobs = zip(*pair)
+            first, gib = zip(*map(measured, jobs))
+            turns = min(max(round(_SECONDS / sum(first)), 2), 15)
+            times = zip(*([seconds(job, 1, 0) for job in jobs] for _ in range(turns)))
+            note(f"python: {names[0]}", [min(x) for x in times], gib)
+        for pair in zip(*(by_command(*x).items() for x in inputs)) if "commands" in ways else ():
+            costs = [command(*line) for _, line in pair]
+            times, gib = ([x[key] for x in costs] for key in ("wall_seconds", "peak_gib"))
+            note(f"command: {pair[0][0]}", times, gib)
 
 
 def starts() -> None:

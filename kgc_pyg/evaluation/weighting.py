@@ -1,6 +1,7 @@
 """The weights under which several models rank the validation split best together."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor
@@ -38,20 +39,20 @@ def _leads(models: Sequence[KGEModel], graph: KnowledgeGraph) -> tuple[Tensor, T
     """
     head, rel, tail = graph.valid_triples[validation_sample(graph, _TRIPLES)].T
     anchor, relation, answer = both_sides((head, rel, tail), graph.num_relations)
-    found = []
-    for model in models:
-        with inference(model):
-            sweep = Sweep(model)
-            known = known_triples(graph, "all", sweep.device)
-            best, entities = top_k(sweep, anchor, relation, _RIVALS, known)
+    with ExitStack() as stack:
+        for model in models:
+            stack.enter_context(inference(model))
+        sweeps, found = [Sweep(model) for model in models], []
+        known = {
+            device: known_triples(graph, "all", device) for device in {x.device for x in sweeps}
+        }
+        for sweep in sweeps:
+            best, entities = top_k(sweep, anchor, relation, _RIVALS, known[sweep.device])
             found.append(torch.where(best > -torch.inf, entities, answer[:, None]))
-    rivals = torch.cat(found, dim=1).sort().values
+        rivals = torch.cat(found, dim=1).sort().values
+        listed = torch.cat([answer[:, None], rivals], dim=1)
+        stacked = torch.stack([_listed_scores(x, anchor, relation, listed) for x in sweeps], dim=-1)
     counts = (rivals != answer[:, None]) & (rivals.diff(prepend=answer[:, None]) != 0)
-    listed, scores = torch.cat([answer[:, None], rivals], dim=1), []
-    for model in models:
-        with inference(model):
-            scores.append(_listed_scores(Sweep(model), anchor, relation, listed))
-    stacked = torch.stack(scores, dim=-1)
     return stacked[:, 1:] - stacked[:, :1], counts
 
 

@@ -23,6 +23,10 @@ class ConvTransE(torch.nn.Module):
         identity_init: Whether the query starts out close to :math:`z_i`.
         reflection: The share of dimensions in which it starts as :math:`-z_i` instead. That is
             still symmetric, but does not make each entity its own best answer.
+        product_init: Whether the query starts out, in place of that, close to
+            :math:`(|z + 2h| - |z - 2h|) / 2`. This is the smaller of :math:`|z|` and :math:`|2h|`
+            with the sign of their product, so each relation starts with signs of its own, as in
+            DistMult. It needs `identity_init` and four filters.
 
     Shapes:
         z, h: `[..., d]`. The result is the query vector, `[..., d]`.
@@ -38,12 +42,16 @@ class ConvTransE(torch.nn.Module):
         norm: bool = False,
         identity_init: bool = False,
         reflection: float = 0.0,
+        product_init: bool = False,
     ) -> None:
         super().__init__()
         if identity_init and num_filters < 2:
             raise ValueError("identity_init needs at least two filters.")
+        if identity_init and product_init and num_filters < 4:
+            raise ValueError("product_init needs at least four filters.")
         self.hidden_channels, self.dropout = hidden_channels, dropout
         self.identity_init, self.reflection = identity_init, reflection
+        self.product_init = product_init
         self.conv = torch.nn.Conv1d(2, num_filters, kernel_size, padding="same")
         self.lin = torch.nn.Linear(hidden_channels * num_filters, hidden_channels, bias=False)
         # The inputs come out of a sigmoid, and at first they hardly vary.
@@ -58,13 +66,20 @@ class ConvTransE(torch.nn.Module):
         for module in (self.conv, self.lin, *self.norms):
             if isinstance(module, (torch.nn.Conv1d, torch.nn.Linear, torch.nn.LayerNorm)):
                 module.reset_parameters()
-        if self.identity_init:  # z = relu(z) - relu(-z)
-            size, signs = self.hidden_channels, self.lin.weight.new_tensor([1, -1])
-            for parameter in self.conv.parameters():
-                parameter[:2] = 0
-            self.conv.weight[:2, 0, (self.conv.kernel_size[0] - 1) // 2] = signs
-            mirror = torch.where(torch.arange(size) < self.reflection * size, -1, 1).to(signs)
-            self.lin.weight.mul_(0.3).view(size, size, -1).diagonal()[:2] += signs.outer(mirror)
+        if not self.identity_init:
+            return
+        size, tensor = self.hidden_channels, self.lin.weight.new_tensor
+        if self.product_init:  # |x| = relu(x) + relu(-x)
+            taps, noise = tensor([[1, 2], [-1, 2], [1, -2], [-1, -2]]), 0.1
+            shares = tensor([[0.5], [-0.5], [-0.5], [0.5]])
+        else:  # z = relu(z) - relu(-z)
+            taps, noise = tensor([[1, 0], [-1, 0]]), 0.3
+            mirror = torch.where(torch.arange(size) < self.reflection * size, -1, 1).to(taps)
+            shares = taps[:, :1] * mirror
+        for parameter in self.conv.parameters():
+            parameter[: len(taps)] = 0
+        self.conv.weight[: len(taps), :, (self.conv.kernel_size[0] - 1) // 2] = taps
+        self.lin.weight.mul_(noise).view(size, size, -1).diagonal()[: len(taps)] += shares
 
     def forward(self, z: Tensor, h: Tensor, candidates: Tensor | None = None) -> Tensor:
         # With two input rows, a product over windows is far faster than `conv1d` on a CPU.

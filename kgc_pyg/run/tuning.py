@@ -71,7 +71,7 @@ def tune(
     while (number := len(study.trials)) < trials:
         params = {key: start[key] for key in space}
         if number:
-            params = _suggest(study, space, derived_seed(seed, number))
+            params |= _suggest(study, space, derived_seed(seed, number))
         values = {**start, **params}
         mrr, values["steps"] = _trial(graph, model, values, max_minutes, seed, device)
         finished: dict[str, Any] = {"params": params, "distributions": space, "user_attrs": values}
@@ -110,10 +110,8 @@ def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
     study = optuna.create_study(
         storage=storage, study_name="kgc_pyg", direction="maximize", load_if_exists=True
     )
-    if study.user_attrs.get("job", job) != job:
-        raise InputError(
-            f"The trials beside {target} are of another model, recipe, seed, time limit or graph."
-        )
+    if target is not None and "job" in study.user_attrs:
+        checkpoint.check_same_job(target.with_suffix(".trials"), study.user_attrs["job"], job)
     study.set_user_attr("job", job)
     return study
 

@@ -62,6 +62,8 @@ class RowAdam:
         self, name: str, tensors: list[Tensor], grad: Tensor, step: int, rate: float
     ) -> None:
         recipe, table = self.recipe, name in self.tables
+        factor = 1 if table else recipe.shared_lr_factor
+        factor *= recipe.relation_lr_factor if name.startswith("rel_emb") else 1
         parameter, mean, square = tensors
         adamw(
             [parameter],
@@ -74,7 +76,7 @@ class RowAdam:
             amsgrad=False,
             beta1=recipe.momentum,
             beta2=0.999,
-            lr=rate * recipe.lr * (1 if table else recipe.shared_lr_factor),
+            lr=rate * recipe.lr * factor,
             weight_decay=recipe.weight_decay if table else 0.0,
             eps=1e-12,
             maximize=False,

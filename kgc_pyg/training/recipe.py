@@ -46,6 +46,7 @@ class Recipe:
 
     lr: float = 0.01
     shared_lr_factor: float = 1.0
+    relation_lr_factor: float = 1.0
     momentum: float = 0.9
     weight_decay: float = 0.0
     schedule: str = "linear"

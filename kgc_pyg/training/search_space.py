@@ -5,20 +5,23 @@ from typing import Any
 
 from kgc_pyg.training.recipe import Recipe
 
-# The value that stands in for 0, and the factor that a value may move by in either direction.
+# The factor that a value may move by in either direction.
 _SCALED = {
-    "lr": (0.01, 4),
-    "shared_lr_factor": (1.0, 3),
-    "scale": (10.0, 2),
-    "contrastive_weight": (0.05, 5),
-    "neighbor_weight": (0.5, 3),
-    "l2_weight": (0.05, 3),
-    "n3_weight": (0.05, 4),
-    "relation_weight": (0.5, 8),
-    "weight_decay": (0.05, 5),
-    "margin": (1.0, 2),
-    "temperature": (1.0, 2),
+    "lr": 4,
+    "shared_lr_factor": 3,
+    "relation_lr_factor": 3,
+    "scale": 2,
+    "contrastive_weight": 5,
+    "neighbor_weight": 3,
+    "l2_weight": 3,
+    "n3_weight": 4,
+    "relation_weight": 8,
+    "weight_decay": 5,
+    "margin": 2,
+    "temperature": 2,
 }
+# How far it may rise from 0. For the others, 0 is an ablation or suits the model, and stays.
+_FROM_ZERO = {"relation_weight": 4.0, "weight_decay": 0.25, "margin": 2.0, "temperature": 2.0}
 _RANGES = {
     "hold": (0.0, 0.7),
     "degree_power": (0.0, 1.0),
@@ -35,8 +38,6 @@ _KINDS: dict[str, list[Any]] = {
     "frequency_weights": [False, True],
 }
 _OF_NEGATIVE_SAMPLING = {"sampling", "margin", "temperature", "softmax_weight"}
-# At 0, these are an ablation or do not suit the model, and they stay there.
-_OFF_STAYS_OFF = {"contrastive_weight", "neighbor_weight", "l2_weight", "n3_weight"}
 
 
 def search_space(recipe: Recipe, fixed: Collection[str]) -> dict[str, Any]:
@@ -44,17 +45,17 @@ def search_space(recipe: Recipe, fixed: Collection[str]) -> dict[str, Any]:
     from optuna.distributions import CategoricalDistribution, FloatDistribution
 
     values, space = recipe.flat(), {}
-    skipped = {*fixed, *(key for key in _OFF_STAYS_OFF if not values.get(key))}
+    skipped = set(fixed)
     if recipe.loss != "negative-sampling":
         skipped |= _OF_NEGATIVE_SAMPLING
     if not (recipe.n3_weight or recipe.relation_weight):
         skipped.add("relation_weight")
     for key, value in values.items():
         if key in _SCALED and value:
-            factor = _SCALED[key][1]
+            factor = _SCALED[key]
             space[key] = FloatDistribution(value / factor, value * factor, log=True)
-        elif key in _SCALED:
-            space[key] = FloatDistribution(0, _SCALED[key][0] * _SCALED[key][1])
+        elif key in _FROM_ZERO:
+            space[key] = FloatDistribution(0, _FROM_ZERO[key])
         elif key in _RANGES:
             low, high = _RANGES[key]
             space[key] = FloatDistribution(min(low, value), max(high, value))

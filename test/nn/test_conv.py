@@ -154,6 +154,21 @@ def test_conv_transe_equals_equation_3(width):
     torch.testing.assert_close(compiled(z, h, candidates), expected)
 
 
+@pytest.mark.parametrize("product", [False, True])
+def test_the_decoder_starts_near_a_reflection_or_a_signed_minimum(product):
+    decoder = ConvTransE(64, 4, identity_init=True, reflection=0.25, product_init=product)
+    z, h = torch.randn(2, 50, 64)
+    expected = torch.cat([-z[:, :16], z[:, 16:]], dim=1)
+    if product:
+        expected = (z * h).sign() * torch.minimum(z.abs(), 2 * h.abs())
+    assert (decoder(z, h) - expected).norm() < 0.2 * expected.norm()
+
+
+def test_the_product_start_needs_four_filters():
+    with pytest.raises(ValueError, match="four filters"):
+        ConvTransE(8, 3, identity_init=True, product_init=True)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("form", ["tensor", "sorted", "csr", "SparseTensor"])
 @pytest.mark.parametrize("kind", LAYERS)

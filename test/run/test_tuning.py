@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import kgc_pyg
@@ -21,7 +23,7 @@ def test_a_resumed_search_ends_as_an_unbroken_one_does(demo, tmp_path):
     kgc_pyg.tune(demo, trials=2, out=out, **SMALL)
     with pytest.raises(InputError, match="--overwrite"):
         kgc_pyg.tune(demo, trials=6, out=out, **SMALL)
-    with pytest.raises(InputError, match="another model"):
+    with pytest.raises(InputError, match="model was optice, is complex"):
         kgc_pyg.tune(demo, "complex", trials=6, out=out, resume=True, **SMALL)
     resumed = kgc_pyg.tune(demo, trials=6, out=out, resume=True, **SMALL)
     assert resumed == kgc_pyg.tune(demo, trials=6, **SMALL)
@@ -48,3 +50,18 @@ def test_the_search_keeps_given_settings_and_every_part_of_reade(demo):
 def test_a_graph_with_no_best_recipe_is_sent_to_tune(demo):
     with pytest.raises(InputError, match="kgc-pyg tune"):
         choose_recipe("optice", demo, "best")
+
+
+def test_trials_from_before_a_setting_existed_resume(demo, tmp_path):
+    out, options = tmp_path / "mine.toml", {**SMALL, "model": "reade"}
+    first = kgc_pyg.tune(demo, trials=1, out=out, **options)
+    journal = out.with_suffix(".trials")
+    newer = ("relation_lr_factor", "product_init")
+
+    def older(pairs):
+        return {key: value for key, value in pairs if key not in newer}
+
+    rows = [json.loads(line, object_pairs_hook=older) for line in journal.read_text().splitlines()]
+    journal.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    resumed = kgc_pyg.tune(demo, trials=3, out=out, resume=True, **options)
+    assert resumed["valid_mrr"] >= resumed["start_mrr"] == first["start_mrr"]

@@ -237,6 +237,16 @@ def test_the_optimizer_is_adamw_and_sparse_steps_touch_used_rows_alone(sparse):
     torch.testing.assert_close(ours.node_emb.weight, expected)
 
 
+def test_adams_first_step_is_each_parameters_own_rate():
+    model = random_model(("reade", {}, False), GRAPH)
+    start = copy.deepcopy(model.state_dict())
+    sum(parameter.sum() for parameter in model.parameters()).backward()
+    RowAdam(model, Recipe(lr=0.1, shared_lr_factor=0.2, relation_lr_factor=3.0)).step(0, 0.5)
+    for name, rate in (("node_emb", 0.05), ("decoder.lin", 0.01), ("rel_emb", 0.03)):
+        weight = model.get_parameter(f"{name}.weight")
+        torch.testing.assert_close(weight, start[f"{name}.weight"] - rate)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -38,6 +38,8 @@ class GraphModel(FastKGEModel):
             test triple is.
         fanout: Above 0, a training step passes messages over sampled neighbourhoods, with at most
             this many neighbours for each entity, and not over the whole graph.
+        product_init: Whether, with `identity_init`, the decoder starts as a product of entity and
+            relation, and not as a `reflection`. See `ConvTransE`.
     """
 
     reciprocal = True
@@ -64,6 +66,7 @@ class GraphModel(FastKGEModel):
         feature_dropout: float = 0.2,
         hide_batch: bool = True,
         fanout: int = 0,
+        product_init: bool = False,
     ) -> None:
         super().__init__(num_nodes, num_relations, hidden_channels)
         check_size(num_nodes, num_relations)
@@ -73,6 +76,7 @@ class GraphModel(FastKGEModel):
         self.norm, self.identity_init, self.init_std = norm, identity_init, init_std
         self.entity_dropout, self.feature_dropout = entity_dropout, feature_dropout
         self.reflection, self.hide_batch, self.fanout = reflection, hide_batch, fanout
+        self.product_init = product_init
 
         self.register_buffer("edge_index", edge_index.clone())
         self.register_buffer("edge_type", edge_type.clone())
@@ -91,6 +95,7 @@ class GraphModel(FastKGEModel):
             norm,
             identity_init,
             reflection,
+            product_init,
         )
 
     def reset_parameters(self) -> None:
