@@ -48,7 +48,8 @@ def layers(graph: kgc_pyg.KnowledgeGraph) -> Jobs:
     }
     yield "relation graph", partial(relation_graph, graph.edge_index, graph.edge_type)
     for name, call in calls.items():
-        yield name, lambda call=call: call().sum().backward()
+        grad = torch.randn_like(call())
+        yield name, lambda call=call, grad=grad: call().backward(grad)
 
 
 def in_python(work: Path, holdout: float) -> Jobs:

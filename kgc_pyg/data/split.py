@@ -21,15 +21,17 @@ def hold_out(triples: Tensor, holdout: float = HOLDOUT, seed: int = 0) -> dict[s
     """
     if not 0 <= holdout < 0.5:
         raise InputError(f"holdout is a share from 0 to below 0.5, not {holdout}.")
+    if not holdout:
+        return {"train": triples, "valid": triples[:0], "test": triples[:0]}
     total = len(triples)
     order = torch.randperm(total, generator=torch.Generator().manual_seed(seed))
-    shuffled = triples[order]
+    shuffled = triples.index_select(0, order)
 
     # The first triple of each entity and relation stays. Taking the others from the far end
     # keeps the sample close to uniform.
     free = torch.ones(total + 1, dtype=torch.bool)
     size = int(triples.max()) + 1
-    free[first_positions(shuffled[:, [0, 2]].flatten(), size) // 2] = False
+    free[first_positions(shuffled[:, ::2].flatten(), size) // 2] = False
     free[first_positions(shuffled[:, 1], size)] = False
     spare = order[free[:total]].flip(0)
 

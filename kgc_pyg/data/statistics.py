@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph, Triples
-from kgc_pyg.data.known import both_sides
 
 CATEGORIES = ("1-to-1", "1-to-M", "M-to-1", "M-to-M")
 
 
 def roles(triples: Triples, num_nodes: int, num_relations: int) -> tuple[Tensor, Tensor]:
     """The distinct (directed relation, anchor) pairs of some triples, sorted."""
-    anchor, relation, _ = both_sides(triples, num_relations)
-    keys = (relation * num_nodes + anchor).unique()
+    head, rel, tail = triples
+    sides = (head.add(rel, alpha=num_nodes), tail.add(rel + num_relations, alpha=num_nodes))
+    keys = torch.cat(sides).unique()
     return keys // num_nodes, keys % num_nodes
 
 

@@ -6,6 +6,16 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 
+def _ones_at(row: Tensor, column: Tensor) -> Tensor:
+    """A sparse matrix. Sorting plain keys is several times as fast as `coalesce`."""
+    width = int(column.max()) + 1
+    keys = (row.long() * width + column).unique()
+    index = torch.stack([keys // width, keys % width])
+    return torch.sparse_coo_tensor(
+        index, torch.ones(len(keys)), is_coalesced=True, check_invariants=False
+    )
+
+
 def relation_graph(edge_index: Tensor, edge_type: Tensor) -> Tensor:
     """`[2, E]` edges, in both directions, between different relations that share an entity.
 
@@ -14,12 +24,11 @@ def relation_graph(edge_index: Tensor, edge_type: Tensor) -> Tensor:
     """
     if not len(edge_type):
         return edge_index.new_zeros(2, 0)
-    index = torch.stack([edge_type.repeat(2), edge_index.flatten()]).cpu()
-    incidence = torch.sparse_coo_tensor(index, torch.ones(index.size(1)), check_invariants=True)
-    incidence = incidence.coalesce()
+    ends, relation = edge_index.cpu(), edge_type.cpu()
+    incidence = _ones_at(relation, ends), _ones_at(ends, relation)
     with warnings.catch_warnings(), torch.autocast("cpu", enabled=False):
         warnings.simplefilter("ignore", UserWarning)  # torch announces its sparse kernels
-        pairs = torch.sparse.mm(incidence, incidence.t()).coalesce().indices()
+        pairs = torch.sparse.mm(*incidence).coalesce().indices()
     return pairs[:, pairs[0] != pairs[1]].to(edge_index.device)
 
 

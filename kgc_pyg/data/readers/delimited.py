@@ -8,6 +8,7 @@ import re
 import tarfile
 import zipfile
 import zlib
+from array import array
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -88,7 +89,7 @@ def _parse(lines: Iterable[str], separator: str, path: Path) -> Table:
     if len(separator) != 1:
         raise InputError(f"--separator is one character, or 'tab', not {separator!r}.")
     reader = _reader(lines, separator, True)
-    chunks, ends = [], [0]
+    chunks, ends = [], array("q", [0])
     try:
         while True:
             rows = []
@@ -110,7 +111,7 @@ def _parse(lines: Iterable[str], separator: str, path: Path) -> Table:
     flat, words = encode(cells, _unquote) if separator == "\t" else encode(cells)
     codes = np.full((len(lengths), lengths.max(initial=0)), EMPTY, dtype=np.int32)
     codes[np.arange(codes.shape[1]) < lengths[:, None]] = flat
-    return Table(codes, words, np.array(ends[:-1], dtype=np.int64) + 1, str(path))
+    return Table(codes, words, np.asarray(ends)[:-1] + 1, str(path))
 
 
 def _unquote(texts: list[str], counts: np.ndarray) -> list[str]:

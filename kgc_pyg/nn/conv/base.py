@@ -18,18 +18,26 @@ def _bags(compressed: tuple[Tensor, Tensor], x: Tensor, weight: Tensor) -> Tenso
     return F.embedding_bag(index, x, pointer[:-1], mode="sum", per_sample_weights=weight)
 
 
-class _FixedSum(torch.autograd.Function):
-    """A sparse product with fixed weights. On a CPU it takes half the time of `matmul`."""
+class _WeightedSum(torch.autograd.Function):
+    """A sparse product. On a CPU it takes at most half the time of `matmul`."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, edge_index: EdgeIndex, weight: Tensor) -> Tensor:
-        ctx.edge_index, ctx.weight = edge_index, weight
-        return _bags(edge_index.get_csc()[0], x.detach().contiguous(), weight)
+        ctx.edge_index, x = edge_index, x.detach().contiguous()
+        ctx.save_for_backward(x if ctx.needs_input_grad[2] else None, weight)
+        return _bags(edge_index.get_csc()[0], x, weight.detach())
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None]:
+        (x, weight), to_weight = ctx.saved_tensors, None
+        grad, weight = grad.contiguous(), weight.detach()
         by_source, order = ctx.edge_index.get_csr()
-        return _bags(by_source, grad.contiguous(), ctx.weight.index_select(0, order)), None, None
+        to_x = _bags(by_source, grad, weight.index_select(0, order))
+        if x is not None:
+            with torch.enable_grad():
+                again = _bags(ctx.edge_index.get_csc()[0], x, weight.requires_grad_())
+            (to_weight,) = torch.autograd.grad(again, weight, grad)
+        return to_x, None, to_weight
 
 
 class NeighborConv(MessagePassing):
@@ -56,9 +64,12 @@ class NeighborConv(MessagePassing):
         """The message passing alone, with no parameters: `[..., N, c]` to `[..., N, c]`."""
         pair: OptPairTensor = (x, x) if isinstance(x, Tensor) else x
         if self._worth_sorting(edge_index, pair[0]):
-            target, order = index_sort(edge_index[1], stable=True)
+            source, target = (
+                edge_index.int()
+            )  # half the bytes to sort, here and in the backward pass
+            target, order = index_sort(target, stable=True)
             sizes = size or (pair[0].size(-2), None if pair[1] is None else pair[1].size(-2))
-            ends = torch.stack([edge_index[0].index_select(0, order), target])
+            ends = torch.stack([source.index_select(0, order), target])
             edge_index = EdgeIndex(ends, sparse_size=tuple(sizes), sort_order="col")
             edge_weight = None if edge_weight is None else edge_weight.index_select(0, order)
         # propagate_type: (x: OptPairTensor, edge_weight: OptTensor)
@@ -72,6 +83,7 @@ class NeighborConv(MessagePassing):
             and type(edge_index) is Tensor
             and edge_index.layout == torch.strided
             and x.is_cpu
+            and edge_index.size(1) < 2**31
             and edge_index.size(1) * x.numel() >= _MANY_MESSAGES * max(x.size(-2), 1)
             and self.fuse
             and not self.explain
@@ -106,12 +118,13 @@ class NeighborConv(MessagePassing):
         if self.aggr == "mean":  # scaling the weights costs less than scaling the result
             degree = edge_index.get_indptr().diff()
             weight = weight / degree.index_select(0, edge_index.as_tensor()[1])
+        square = edge_index.sparse_size(0) == edge_index.sparse_size(1)
+        if square and x.is_cpu and not torch.compiler.is_compiling():
+            return _WeightedSum.apply(x, edge_index, weight)
         # `matmul` copies the features for every edge if the weights are learnt, and its backward
         # pass fails on a bipartite graph.
-        if weight.requires_grad or edge_index.sparse_size(0) != edge_index.sparse_size(1):
+        if weight.requires_grad or not square:
             return _bags(edge_index.get_csc()[0], x, weight)
-        if x.is_cpu and not torch.compiler.is_compiling():
-            return _FixedSum.apply(x, edge_index, weight)
         return edge_index.matmul(x, weight, transpose=True)
 
     def __repr__(self) -> str:

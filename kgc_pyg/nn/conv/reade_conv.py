@@ -50,4 +50,7 @@ class ReadEConv(NeighborConv):
         size: Size = None,
     ) -> Tensor:
         gate = self.gate(h).sigmoid().unsqueeze(-2)
-        return self.lin(gate * self.smooth(x, edge_index, edge_weight, size))
+        z = self.smooth(x, edge_index, edge_weight, size)
+        if z.size(-2) < self.out_channels:
+            return self.lin(gate * z)
+        return z @ (gate * self.lin.weight).mT  # no gated copy of the nodes for each relation
