@@ -37,7 +37,7 @@ PEERS: dict[str, dict[str, dict[str, Any]]] = {
 }
 # Changes to the quick recipe. Each is a whole run, because the rate must fall to its end.
 _LEAN = {"negatives": 1024, "lr": 0.02, "n3_weight": 0.03, "relation_weight": 0.0}
-_LEAN |= {"degree_power": 0.3, "reciprocal": False}
+_LEAN |= {"degree_power": 0.3, "reciprocal": False, "mask_known": True}
 _LONG = {"negatives": 1024, "degree_power": 0.5, "mask_known": False, "n3_weight": 0.06}
 _THIN = {"negatives": 512, "n3_weight": 0.1, "relation_weight": 0.0, "lr": 0.05, "sparse": True}
 _THIN |= {"momentum": 0.5, "anchor_negative": True, "reciprocal": False, "mask_known": False}
@@ -47,12 +47,10 @@ OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
             {**_LEAN, "hidden_channels": 32, "steps": 120},
             {**_LEAN, "hidden_channels": 48, "steps": 300},
             {**_LEAN, "hidden_channels": 64, "steps": 550},
+            {**_LEAN, "hidden_channels": 64, "steps": 700},
             {**_LONG, "hidden_channels": 100, "steps": 1500},
-            {**_LONG, "hidden_channels": 100, "steps": 4000},
         ],
-        "optice": [
-            {"hidden_channels": k, "steps": n} for k, n in ((128, 300), (128, 800), (200, 1200))
-        ],
+        "optice": [{"hidden_channels": k, "steps": n} for k, n in ((128, 300), (128, 800))],
     },
     "wn18rr": {
         "complex": [
@@ -60,8 +58,8 @@ OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
             for k, n in ((48, 300), (64, 600), (100, 1500))
         ],
         "optice": [
-            {"hidden_channels": k, "steps": n, "negatives": 512}
-            for k, n in ((128, 500), (200, 2000))
+            {"hidden_channels": 128, "negatives": 512, **x}
+            for x in ({"steps": 500}, {"steps": 2000, "lr": 0.2, "scale": 4.0, "margin": 3.0})
         ],
     },
 }

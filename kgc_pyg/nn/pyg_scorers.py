@@ -61,7 +61,6 @@ class FactorScorer(ProductScorer):
         return first + middle.index_select(0, place) + last
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
-        """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021)."""
         relation, asks_head = self.side(relation)
         if not getattr(self.model, "reciprocal", False):
             swap = asks_head[:, None]

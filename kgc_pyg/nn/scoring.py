@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
+from kgc_pyg.errors import InputError
 from kgc_pyg.nn.product import inner
 
 Queries = tuple[Tensor, ...]
@@ -69,6 +70,13 @@ class Scorer:
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
         """`[b]`: each query against the candidate in its own row."""
         return self.scores(tuple(part[:, None] for part in queries), candidates[:, None]).flatten()
+
+    def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021).
+
+        The anchors and the answers come as `candidates` prepares them.
+        """
+        raise InputError("relation_weight is for complex, distmult and reade.")
 
     def penalty(self) -> Tensor | float:
         """A loss of the model's own for this training step."""

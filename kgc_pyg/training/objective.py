@@ -150,14 +150,13 @@ class Objective:
                 raise InputError("l2_weight needs a model with a scorer of its own.")
             vectors = torch.cat([queries[0], rows.answers], dim=1)
             total = recipe.l2_weight * vectors.square().sum(dim=1)
-        if recipe.n3_weight or recipe.relation_weight:
+        triples = rows.anchors, relation, rows.answers
+        if recipe.n3_weight:
             if not isinstance(form, FactorScorer):
-                raise InputError("n3_weight and relation_weight are for complex and distmult.")
-            triples = rows.anchors, relation, rows.answers
-            if recipe.n3_weight:
-                total = total + recipe.n3_weight * form.n3(*triples)
-            if recipe.relation_weight:
-                total = total + recipe.relation_weight * form.relation_loss(*triples)
+                raise InputError("n3_weight is for complex and distmult.")
+            total = total + recipe.n3_weight * form.n3(*triples)
+        if recipe.relation_weight:
+            total = total + recipe.relation_weight * form.relation_loss(*triples)
         return total
 
     def _excluded(self, batch: Batch) -> Tensor:

@@ -75,6 +75,19 @@ def test_identical_representations_cost_the_log_of_their_number():
     assert loss.item() == pytest.approx(math.log(1 + 2 * 2 + 2 * 3))
 
 
+def test_reade_predicts_a_relation_with_the_gated_product():
+    graph = random_graph()
+    model = random_model(("reade", {}, False), graph).double()
+    (anchor, relation, answer), form = both_sides(graph.triples("test"), 4), scorer(model)
+    p, h = model.encode(model.graph), model.relations()
+    gate = model.convs[0].gate(h).sigmoid()
+    every = torch.einsum(
+        "bd,rd,rd,rd,bd->br", F.layer_norm(p[anchor], (7,)), gate, h, gate, p[answer]
+    )
+    loss = form.relation_loss(form.candidates(anchor), relation, form.candidates(answer))
+    torch.testing.assert_close(loss, F.cross_entropy(every, relation, reduction="none"))
+
+
 @pytest.mark.parametrize("name", ["complex", "distmult"])
 def test_n3_and_relation_prediction(name):
     graph = random_graph()

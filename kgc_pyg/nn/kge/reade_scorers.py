@@ -27,6 +27,12 @@ class ReadEScorer(GraphScorer):
         z = self.represent(self.candidates(anchor), gates)
         return self.model.decoder(z, self.h.index_select(0, relation)), gates
 
+    def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        """A decoder for each relation is too dear, so the product that it starts as stands in."""
+        between = F.layer_norm(anchor, anchor.shape[-1:]) * answer
+        scores = inner(between, self.h * self.gates.prod(dim=1).square())
+        return F.cross_entropy(self.link(scores), relation, reduction="none")
+
     def penalty(self) -> Tensor | float:
         model = self.model
         if self.step is None or not model.contrastive:
