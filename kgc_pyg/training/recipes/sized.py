@@ -93,7 +93,8 @@ def sized_settings(family: str, model: str, graph: KnowledgeGraph) -> dict[str, 
         elif thin:
             values |= _READE_THIN
         if large:
-            values |= {"fanout": 4, "negatives": 1024, **rows}
+            # In the few epochs that a large graph gets, the identity start learns sooner.
+            values |= {"fanout": 4, "negatives": 1024, "product_init": False, **rows}
         return values
 
     values = {**schedule(1024, 20, 600, 20000), **(rows if large else {})}
