@@ -14,8 +14,8 @@ from kgc_pyg.datasets import resolve
 from kgc_pyg.evaluation import METRICS
 from kgc_pyg.run.atomic import replacing
 from kgc_pyg.run.folder import read_record
-from kgc_pyg.training import Recipe, choose_recipe
-from kgc_pyg.training.models import model_defaults
+from kgc_pyg.training import choose_recipe
+from kgc_pyg.training.models import setting_defaults
 from kgc_pyg.training.recipes import best_known
 
 _SMOKE = {"steps": 20, "hidden_channels": 16, "batch_size": 256, "negatives": 64}
@@ -65,7 +65,7 @@ class Store:
     def folder(self, cell: Cell) -> Path:
         """Named by the whole recipe: equal cells share a run, and a changed one is redone."""
         recipe = choose_recipe(cell.model, graph_of(cell.data), cell.recipe, self._settings(cell))
-        defaults = {**model_defaults(cell.model), **Recipe().flat()}  # a new setting is no change
+        defaults = setting_defaults(cell.model)  # a new setting is no change
         chosen = sorted(recipe.flat().items() - defaults.items())
         digest = hashlib.sha256(json.dumps([chosen, cell.seed]).encode()).hexdigest()[:8]
         return self.root / f"{cell.data}-{cell.model}-{cell.recipe}-{digest}"

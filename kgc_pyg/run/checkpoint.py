@@ -14,8 +14,7 @@ from kgc_pyg.errors import InputError
 from kgc_pyg.run.atomic import write_tensors
 from kgc_pyg.run.folder import reading
 from kgc_pyg.training.loop import Position, Trainer
-from kgc_pyg.training.models import model_defaults
-from kgc_pyg.training.recipe import Recipe
+from kgc_pyg.training.models import setting_defaults
 
 _JOB = ("model", "seed", "max_minutes", "data")
 
@@ -36,7 +35,7 @@ def check_resume(out: object, resume: bool, overwrite: bool) -> None:
 
 def check_same_job(folder: Path, saved: dict[str, Any], asked: dict[str, Any]) -> None:
     # A setting that is newer than the folder had its default there.
-    later = {**model_defaults(asked["model"]), **Recipe().flat()}
+    later = setting_defaults(asked["model"])
     old, new = ({**{key: x[key] for key in _JOB}, **later, **x["recipe"]} for x in (saved, asked))
     changes = [f"{key} was {old.get(key)}, is {x}" for key, x in new.items() if old.get(key) != x]
     if changes:

@@ -11,6 +11,7 @@ from torch_geometric.nn import ComplEx, DistMult, KGEModel, RotatE, TransE
 from kgc_pyg.errors import InputError, check_choice
 from kgc_pyg.nn import SACN, AOpticE, OpticE, POpticE, ReadE
 from kgc_pyg.nn.kge.graph_model import GraphModel
+from kgc_pyg.training.recipe import Recipe
 
 MODELS: dict[str, type[KGEModel]] = {
     "optice": OpticE,
@@ -38,6 +39,11 @@ def model_defaults(name: str) -> dict[str, Any]:
     if MODELS[name].__module__.startswith("torch_geometric"):
         defaults.pop("margin", None)  # the recipe's margin is the trainer's
     return {"hidden_channels": 200, **defaults}
+
+
+def setting_defaults(name: str) -> dict[str, Any]:
+    """Every setting of a model and of the trainer, at its value where no recipe gives one."""
+    return {**model_defaults(name), **Recipe().flat()}
 
 
 def passes_messages(name: str) -> bool:

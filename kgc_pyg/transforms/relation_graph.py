@@ -12,7 +12,7 @@ def _ones_at(row: Tensor, column: Tensor) -> Tensor:
     keys = (row.long() * width + column).unique()
     index = torch.stack([keys // width, keys % width])
     return torch.sparse_coo_tensor(
-        index, torch.ones(len(keys)), is_coalesced=True, check_invariants=False
+        index, torch.ones(len(keys)), is_coalesced=True, check_invariants=True
     )
 
 

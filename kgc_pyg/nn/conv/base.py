@@ -64,9 +64,8 @@ class NeighborConv(MessagePassing):
         """The message passing alone, with no parameters: `[..., N, c]` to `[..., N, c]`."""
         pair: OptPairTensor = (x, x) if isinstance(x, Tensor) else x
         if self._worth_sorting(edge_index, pair[0]):
-            source, target = (
-                edge_index.int()
-            )  # half the bytes to sort, here and in the backward pass
+            # Half the bytes to sort, here and in the backward pass.
+            source, target = edge_index.int()
             target, order = index_sort(target, stable=True)
             sizes = size or (pair[0].size(-2), None if pair[1] is None else pair[1].size(-2))
             ends = torch.stack([source.index_select(0, order), target])

@@ -9,7 +9,7 @@ from typing import Any
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError, unknown
-from kgc_pyg.training.models import CUSTOM, model_defaults
+from kgc_pyg.training.models import model_defaults, setting_defaults
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes.sized import sized_settings
 
@@ -52,7 +52,7 @@ def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:
     for layer in (book["base"], sized, named, named.get(dataset, {})):
         values |= {key: x for key, x in layer.items() if not isinstance(x, dict)}
         values |= layer.get(model, {})
-    allowed = {*model_defaults(model), *vars(Recipe())}
+    allowed = setting_defaults(model)
     return {key: value for key, value in values.items() if key in allowed}
 
 
@@ -69,7 +69,7 @@ def choose_recipe(
         recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, a TOML
             file or a dictionary.
     """
-    defaults = model_defaults(model) if model != CUSTOM else {}
+    defaults = model_defaults(model)
     name, own = "quick", {}
     if isinstance(recipe, Mapping):
         own = dict(recipe)
