@@ -16,6 +16,7 @@ setup(
         "torch>=2.11",
         "torch-geometric>=2.8",
         "filelock",
+        "numba>=0.61",
         "numpy",
         "pandas>=2.2",
         "platformdirs",

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.data.graph import Triples
+from kgc_pyg.data.keys import pack
 from kgc_pyg.errors import InputError
 
 
@@ -48,7 +49,7 @@ class KnownTriples:
         self.keys = self.key(*both_sides(triples, num_relations)).sort().values
 
     def key(self, anchor: Tensor, relation: Tensor | int, answer: Tensor | int = 0) -> Tensor:
-        return (anchor * (2 * self.num_relations) + relation) * self.num_nodes + answer
+        return pack((anchor, relation, answer), (2 * self.num_relations, self.num_nodes))
 
     def _between(self, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
         start = torch.searchsorted(self.keys, low)

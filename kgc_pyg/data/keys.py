@@ -1,0 +1,26 @@
+"""Rows of ids as single integers, which sort, search and compare in one step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def pack(columns: Sequence[Any], sizes: Sequence[int]) -> Any:
+    """One key for each row. Keys sort as the rows do, first column first.
+
+    Args:
+        columns: Tensors, arrays or integers, which broadcast.
+        sizes: A bound on the ids of each column after the first.
+    """
+    key = columns[0]
+    for column, size in zip(columns[1:], sizes, strict=True):
+        key = key * size + column
+    return key
+
+
+def unpack(keys: Any, sizes: Sequence[int]) -> tuple[Any, ...]:
+    """The columns that `pack` made `keys` from."""
+    columns = []
+    for size in reversed(sizes):
+        columns.append(keys % size)
+        keys = keys // size
+    return keys, *reversed(columns)
