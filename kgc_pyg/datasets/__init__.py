@@ -1,17 +1,24 @@
 """Benchmarks, each a PyG `InMemoryDataset` that holds one `KnowledgeGraph`."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kgc_pyg.data import KnowledgeGraph, read
+from kgc_pyg.datasets.base import KnowledgeGraphDataset
 from kgc_pyg.datasets.benchmarks import UMLS, WN18, WN18RR, CoDExM, FB15k, FB15k237
 from kgc_pyg.datasets.demo import Demo
+from kgc_pyg.datasets.grail import FOLDERS, GraIL
 from kgc_pyg.datasets.ogb import OGBLBioKG, OGBLWikiKG2
 from kgc_pyg.errors import InputError, unknown
 
 _CLASSES = Demo, FB15k237, WN18RR, UMLS, WN18, FB15k, CoDExM, OGBLBioKG, OGBLWikiKG2
-DATASETS = {cls.name.lower(): cls for cls in _CLASSES}
+DATASETS: dict[str, Callable[..., KnowledgeGraphDataset]] = {
+    **{cls.name.lower(): cls for cls in _CLASSES},
+    **{name: partial(GraIL, name=name) for name in FOLDERS},
+}
 
 __all__ = [
     "DATASETS",
@@ -22,6 +29,7 @@ __all__ = [
     "Demo",
     "FB15k",
     "FB15k237",
+    "GraIL",
     "OGBLBioKG",
     "OGBLWikiKG2",
     "resolve",

@@ -18,13 +18,13 @@ from kgc_pyg.datasets.base import KnowledgeGraphDataset
 from kgc_pyg.datasets.download import Remote, fetch, mirrored, transfer
 from kgc_pyg.errors import InputError
 
-_GITHUB = "https://raw.githubusercontent.com"
-_VILLMOW = f"{_GITHUB}/villmow/datasets_knowledge_embedding/master"
+GITHUB = "https://raw.githubusercontent.com"
+_VILLMOW = f"{GITHUB}/villmow/datasets_knowledge_embedding/master"
 _ROTATE = (
-    f"{_GITHUB}/DeepGraphLearning/KnowledgeGraphEmbedding/"
+    f"{GITHUB}/DeepGraphLearning/KnowledgeGraphEmbedding/"
     "2e440e0f9c687314d5ff67ead68ce985dc446e3a/data"
 )
-_CODEX = f"{_GITHUB}/tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440/data/triples"
+_CODEX = f"{GITHUB}/tsafavi/codex/3132e426c2a6b643b70bad679905a3a6270be440/data/triples"
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -38,7 +38,7 @@ class Benchmark(KnowledgeGraphDataset):
 
     def file(self, name: str) -> Path:
         remote = Remote(self.url.format(name), self.checksums[name])
-        return fetch(remote, Path(self.raw_dir, name), self.name)
+        return fetch(remote, Path(self.raw_dir, name), self.folder)
 
     def read(self) -> KnowledgeGraph:
         return read({split: self.file(f"{split}.txt") for split in SPLITS}, separator="\t")
@@ -112,7 +112,7 @@ class UMLS(Benchmark):
     """UMLS (Kok and Domingos 2007), as Dettmers et al. 2018 split it."""
 
     name = "UMLS"
-    url = f"{_GITHUB}/TimDettmers/ConvE/f3c0eb286025410fa5b4c04696c918264163d0ca/umls.tar.gz"
+    url = f"{GITHUB}/TimDettmers/ConvE/f3c0eb286025410fa5b4c04696c918264163d0ca/umls.tar.gz"
     checksums = {
         "train.txt": "873ef4925516b83e7f6f8cc02b4be51d848828710a7f65a956f0ac4a9e452f35",
         "valid.txt": "025c98f8a4891e2a6582ec5b40ee0d904031edad9c52554522f4b7904820c98e",

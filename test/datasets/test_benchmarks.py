@@ -1,12 +1,13 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
 from torch_geometric.datasets import FB15k_237, WordNet18RR
 
 import kgc_pyg
-from kgc_pyg.datasets import DATASETS
+from kgc_pyg.datasets import DATASETS, Demo
 from kgc_pyg.transforms import drop_probabilities
 
 SIZES = {
@@ -48,3 +49,26 @@ def test_labels_and_false_triples(benchmark_graph):
     graph = benchmark_graph("fb15k-237")
     assert graph.entity_labels[graph.entity_names.index("/m/0100mt")] == "El Paso"
     assert benchmark_graph("codex-m").test_negatives.shape == (10311, 3)
+
+
+@pytest.mark.parametrize("name", ["fb237_v1", "wn18rr_v2"])
+def test_an_inductive_split_asks_both_held_out_files_about_other_entities(benchmark_graph, name):
+    seen, unseen = benchmark_graph(name), benchmark_graph(f"{name}_ind")
+    raw = Path(DATASETS[f"{name}_ind"]().raw_dir)
+    lines = {file.stem: file.read_text().count("\n") for file in raw.iterdir()}
+    assert unseen.num_edges == lines["train"] and len(unseen.valid_triples) == 0
+    assert len(unseen.test_triples) == lines["valid"] + lines["test"]
+    assert len(seen.valid_triples) > 0
+    assert set(unseen.entity_names).isdisjoint(seen.entity_names)
+    assert set(unseen.relation_names) <= set(seen.relation_names)
+
+
+def test_pre_transform_runs_once_and_transform_on_each_access():
+    calls = []
+
+    def mark(name):
+        return lambda graph: calls.append(name) or graph.update({name: True})
+
+    dataset = Demo(None, mark("each"), mark("once"), force_reload=True)
+    assert dataset[0].once and dataset[0].each
+    assert calls == ["once", "each", "each"]
