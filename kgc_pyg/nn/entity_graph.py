@@ -1,6 +1,5 @@
 """The graph that a model passes messages over."""
 
-import warnings
 from dataclasses import dataclass
 
 import torch
@@ -9,9 +8,6 @@ from torch_geometric import EdgeIndex
 
 from kgc_pyg.data.graph import Triples
 from kgc_pyg.data.known import both_sides, expand, find
-
-# torch announces its sparse kernels to whoever first uses them, and PyG does that for us here.
-warnings.filterwarnings("ignore", "Sparse (CS. tensor support|invariant)", module="torch_geometric")
 
 
 @dataclass

@@ -1,8 +1,15 @@
 """The matrix product that training, ranking and search all come down to."""
 
+import warnings
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+# torch announces its sparse kernels to whoever first uses them, here or through PyG.
+warnings.filterwarnings(
+    "ignore", "Sparse (CS. tensor support|invariant)", module="torch_geometric|kgc_pyg"
+)
 
 
 def working_dtype(x: Tensor) -> torch.dtype:
@@ -29,3 +36,20 @@ def inner(queries: Tensor, candidates: Tensor) -> Tensor:
         out = F.linear(rows.contiguous().to_mkldnn(), candidates.contiguous()).to_dense()
         return out[:1] if len(queries) == 1 else out
     return queries @ candidates.mT
+
+
+def paired_inner(queries: Tensor, candidates: Tensor, query: Tensor, count: Tensor) -> Tensor:
+    """Some entries of `candidates @ queries.T`, with no copy of a row for each.
+
+    Args:
+        query: The columns wanted, row after row, and rising within a row.
+        count: How many each row has.
+    """
+    wanted = torch.sparse_csr_tensor(
+        F.pad(count.cumsum(0), (1, 0)),
+        query,
+        candidates.new_zeros(len(query)),
+        (len(candidates), len(queries)),
+        check_invariants=False,
+    )
+    return torch.sparse.sampled_addmm(wanted, candidates, queries.T, beta=0).values()

@@ -1,17 +1,22 @@
 """The scoring contract that the trainer, the evaluator and the search share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
+from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.errors import InputError
-from kgc_pyg.nn.product import inner
+from kgc_pyg.nn.product import inner, paired_inner
+from kgc_pyg.nn.protocol import device_of, is_reciprocal
 
 Queries = tuple[Tensor, ...]
 _FORWARD_ELEMENTS = 2**22
+_LISTED_ENTITIES = 1024  # prepared at once
+_LISTED_PAIRS = 2048  # scored at once, where each needs its own copy of a query and a candidate
 
 
 @dataclass
@@ -32,6 +37,8 @@ class Scorer:
 
     A query is an anchor and a directed relation: `r` asks for tails, and `r + num_relations` for
     heads. This base class works for any model, by calling its `forward` in blocks.
+
+    A scorer with no model behind it sets `num_nodes` and `device` in its own `__init__`.
     """
 
     #: Whether `scores` keeps enough precision under bfloat16 autocast to train with.
@@ -43,9 +50,24 @@ class Scorer:
         self.model: Any = model
         self.step = step
 
+    @cached_property
+    def num_nodes(self) -> int:
+        """The number of entities."""
+        return self.model.num_nodes
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Where the ids that it is given must be."""
+        return device_of(self.model)
+
+    @property
+    def linear(self) -> bool:
+        """Whether the score is the product itself plus an offset, so that such scores add up."""
+        return False
+
     def side(self, relation: Tensor) -> tuple[Tensor, Tensor]:
         """The model's own id for each directed relation, and whether the answer is its head."""
-        if getattr(self.model, "reciprocal", False):
+        if is_reciprocal(self.model):
             return relation, torch.zeros_like(relation, dtype=torch.bool)
         return relation % self.model.num_relations, relation >= self.model.num_relations
 
@@ -63,13 +85,39 @@ class Scorer:
             *(part[..., None] for part in queries), candidates.mT
         )
         triples = torch.where(head, other, anchor), relation, torch.where(head, anchor, other)
-        size = max(_FORWARD_ELEMENTS // self.model.hidden_channels, 1)
+        size = max(_FORWARD_ELEMENTS // max(self.model.hidden_channels, 1), 1)
         blocks = zip(*(part.flatten().split(size) for part in triples))
         return torch.cat([self.model(*block) for block in blocks]).view(anchor.shape)
 
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
         """`[b]`: each query against the candidate in its own row."""
         return self.scores(tuple(part[:, None] for part in queries), candidates[:, None]).flatten()
+
+    def listed(self, queries: Queries, index: Tensor) -> Tensor:
+        """`[b, m]`: each prepared query against the entities in its own row of `index`.
+
+        Each distinct entity is prepared once for the whole call, and memory stays bounded.
+        """
+        if not index.numel():
+            return torch.zeros(index.shape, device=index.device)
+        query = torch.arange(len(index), device=index.device)[:, None]
+        keys, position = pack((index.long(), query), (len(index),)).unique(return_inverse=True)
+        entity, query = unpack(keys, (len(index),))
+        entities, counts = entity.unique_consecutive(return_counts=True)
+        queries, scores, start = tuple(x.contiguous() for x in queries), [], 0
+        for block, count in zip(entities.split(_LISTED_ENTITIES), counts.split(_LISTED_ENTITIES)):
+            end = start + int(count.sum())
+            scores.append(self._chosen(queries, self.candidates(block), query[start:end], count))
+            start = end
+        return torch.cat(scores)[position]
+
+    def _chosen(self, queries: Queries, candidates: Tensor, query: Tensor, count: Tensor) -> Tensor:
+        """Candidate 0 against the first `count[0]` queries that `query` lists, and so on."""
+        candidate = torch.repeat_interleave(count)
+        blocks = zip(query.split(_LISTED_PAIRS), candidate.split(_LISTED_PAIRS))
+        return torch.cat(
+            [self.pairs(tuple(x[rows] for x in queries), candidates[own]) for rows, own in blocks]
+        )
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021).
@@ -92,6 +140,10 @@ class ProductScorer(Scorer):
     mixed_precision = True
     product = True
 
+    @property
+    def linear(self) -> bool:
+        return self.product and type(self).link is ProductScorer.link
+
     def link(self, product: Tensor, offset: Tensor | None = None) -> Tensor:
         """The score for a product. It must not fall as the product rises."""
         product = product.to(torch.promote_types(product.dtype, torch.float32))
@@ -102,6 +154,12 @@ class ProductScorer(Scorer):
 
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
         return self.link((queries[0] * candidates).sum(dim=-1), *queries[1:])
+
+    def _chosen(self, queries: Queries, candidates: Tensor, query: Tensor, count: Tensor) -> Tensor:
+        if not self.product or not candidates.is_cpu or torch.is_autocast_enabled("cpu"):
+            return super()._chosen(queries, candidates, query, count)
+        products = paired_inner(queries[0], candidates, query, count)
+        return self.link(products, *(x[query] for x in queries[1:]))
 
 
 def shared_rows(index: Tensor, size: int) -> tuple[Tensor, Tensor]:

@@ -10,10 +10,10 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.known import KnownTriples, both_sides, expand
 from kgc_pyg.errors import InputError
-from kgc_pyg.evaluation.sweep import device_of
 from kgc_pyg.nn.kge.graph_model import GraphModel
+from kgc_pyg.nn.protocol import belong_to, device_of, entity_tables
 from kgc_pyg.training.loop import seeded, sparse_gradients
-from kgc_pyg.training.models import CUSTOM, describe, entity_tables
+from kgc_pyg.training.models import CUSTOM, describe
 from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.recipe import Recipe
 
@@ -100,6 +100,7 @@ def place(
     model = _grown_model(model, graph, facts)
     graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
     graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
+    belong_to(model, graph)
 
     objective = Objective(model, graph, replace(recipe, group_size=0, compile=False))
     tables = [table.weight for table in entity_tables(model).values()]

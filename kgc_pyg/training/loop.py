@@ -15,8 +15,7 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import check_fit, known_triples, ranks, summarise, validation_sample
-from kgc_pyg.evaluation.sweep import device_of
-from kgc_pyg.training.models import entity_tables
+from kgc_pyg.nn.protocol import device_of, entity_tables
 from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.optimizer import RowAdam
 from kgc_pyg.training.parallel import sum_gradients, world

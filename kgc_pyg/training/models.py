@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
-from torch.nn import Embedding
 from torch_geometric.nn import ComplEx, DistMult, KGEModel, RotatE, TransE
 
 from kgc_pyg.errors import InputError, check_choice
-from kgc_pyg.nn import SACN, AOpticE, OpticE, POpticE, ReadE
+from kgc_pyg.nn import SACN, AOpticE, OpticE, POpticE, ReadE, protocol
 from kgc_pyg.nn.kge.graph_model import GraphModel
 from kgc_pyg.training.recipe import Recipe
 
@@ -74,24 +73,19 @@ def build_model(
 ) -> KGEModel:
     """`tensors` holds the `edge_index`, `edge_type` and optional `x` of a model that needs them."""
     check_choice("model", name, MODELS)
-    arguments = dict(settings)
-    if passes_messages(name):
-        given = tensors or {}
-        arguments.update({key: given.get(key) for key in ("edge_index", "edge_type", "x")})
-    elif reciprocal:
-        num_relations *= 2
     try:
-        model = MODELS[name](num_nodes, num_relations, **arguments)
+        return protocol.build(
+            MODELS[name], num_nodes, num_relations, reciprocal, tensors or {}, settings
+        )
     except ValueError as error:
         raise InputError(f"Cannot build {name}: {error}") from None
-    model.reciprocal = reciprocal or passes_messages(name)
-    return model
 
 
-def entity_tables(model: KGEModel) -> dict[str, Embedding]:
-    """The embeddings with one row for each entity, which PyG names `node_emb` and so on."""
-    return {
-        name: module
-        for name, module in model.named_children()
-        if name.startswith("node_emb") and isinstance(module, Embedding)
-    }
+def takes_features(name: str) -> bool:
+    check_choice("model", name, MODELS)
+    return protocol.class_takes_features(MODELS[name])
+
+
+def feature_models() -> list[str]:
+    """The names of the models that take features."""
+    return list(filter(takes_features, MODELS))

@@ -11,10 +11,10 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import known_triples
-from kgc_pyg.evaluation.sweep import device_of
 from kgc_pyg.nn.dispatch import scorer
 from kgc_pyg.nn.kge.graph_model import GraphModel
 from kgc_pyg.nn.losses import binary_loss, negative_sampling_loss, softmax_loss
+from kgc_pyg.nn.protocol import device_of
 from kgc_pyg.nn.pyg_scorers import FactorScorer
 from kgc_pyg.nn.scoring import Queries, Scorer, Step
 from kgc_pyg.training.negatives import Batch, Sampler

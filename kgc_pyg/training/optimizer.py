@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 from torch_geometric.nn import KGEModel
 
-from kgc_pyg.training.models import entity_tables
+from kgc_pyg.nn.protocol import entity_tables
 from kgc_pyg.training.recipe import Recipe
 
 

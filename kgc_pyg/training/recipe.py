@@ -60,11 +60,12 @@ class Recipe:
     patience: int = 6
 
     model: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, values: Mapping[str, Any], model_defaults: Mapping[str, Any]) -> "Recipe":
         """Sorts flat settings into the trainer's and the model's, and checks each."""
-        own = {f.name: f.default for f in fields(cls) if f.name != "model"}
+        own = {f.name: f.default for f in fields(cls) if f.name not in ("model", "origins")}
         defaults = {**model_defaults, **own}
         for key in values:
             if key not in defaults:
@@ -77,7 +78,15 @@ class Recipe:
 
     def flat(self) -> dict[str, Any]:
         values = asdict(self)
+        del values["origins"]
         return {**values.pop("model"), **values}
+
+    def explain(self) -> list[dict[str, Any]]:
+        """For each `setting`, its `value`, the `origin` of that value, and its `meaning`."""
+        return [
+            {"setting": key, "value": x, "origin": self.origins.get(key, ""), "meaning": ""}
+            for key, x in self.flat().items()
+        ]
 
     def rate(self, progress: float) -> float:
         """The share of `lr` to use when the share `progress` of training is done."""

@@ -102,3 +102,16 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert (out == 0).float().mean().item() == pytest.approx(0.25, abs=0.005)
     assert out.unique().tolist() == pytest.approx([0, 4 / 3])
     assert dropout(out, 0.25, training=False) is out
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=variant_id)
+def test_each_querys_own_list_gets_the_scores_of_the_whole_product(variant, monkeypatch):
+    monkeypatch.setattr("kgc_pyg.nn.scoring._LISTED_ENTITIES", 7)
+    monkeypatch.setattr("kgc_pyg.nn.scoring._LISTED_PAIRS", 11)
+    scoring = scorer(random_model(variant, GRAPH).double())
+    queries = scoring.queries(torch.randint(30, (9,)), torch.randint(8, (9,)))
+    index = torch.randint(30, (9, 40))  # with repeats
+    expected = scoring.scores(queries, scoring.candidates(torch.arange(30))).gather(1, index)
+    torch.testing.assert_close(scoring.listed(queries, index), expected)
+    assert scoring.listed(queries, index[:, :0]).shape == (9, 0)
+    assert (scoring.num_nodes, scoring.device.type) == (30, "cpu")

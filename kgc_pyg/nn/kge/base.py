@@ -2,18 +2,16 @@
 
 import torch
 from torch import Tensor
-from torch_geometric.nn import KGEModel
 from tqdm import tqdm
 
 from kgc_pyg.nn.dispatch import scorer
+from kgc_pyg.nn.protocol import Model
 
 _TEST_SCORES = 2**22
 
 
-class FastKGEModel(KGEModel):
-    """A `KGEModel` whose `test` ranks many triples at once."""
-
-    reciprocal = False
+class FastKGEModel(Model):
+    """A `Model` whose `test` ranks many triples at once."""
 
     @torch.no_grad()
     def test(

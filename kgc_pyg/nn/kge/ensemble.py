@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -6,6 +6,7 @@ from torch_geometric.nn import KGEModel
 
 from kgc_pyg.nn.dispatch import scorer
 from kgc_pyg.nn.kge.base import FastKGEModel
+from kgc_pyg.nn.protocol import device_of, use_graph
 from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer, Step
 
 
@@ -15,7 +16,7 @@ class Ensemble(FastKGEModel):
     Relation `r + num_relations` asks each member for heads, in that member's own way.
 
     Args:
-        members: Models of the same entities, each with a scorer that gives vectors.
+        members: Any `KGEModel`s of the same entities.
         num_relations: The graph's number of relations.
         weights: One for each member. By default, all are 1.
     """
@@ -30,77 +31,93 @@ class Ensemble(FastKGEModel):
         del self.node_emb, self.rel_emb
         self.hidden_channels = sum(member.hidden_channels for member in members)
         self.members = torch.nn.ModuleList(members)
-        self.register_buffer("weights", torch.ones(len(members)) if weights is None else weights)
+        weights = torch.ones(len(members)) if weights is None else weights
+        self.register_buffer("weights", weights.to(device_of(self.members)))
 
     def reset_parameters(self) -> None:
+        for member in self.member_models():
+            member.reset_parameters()
+
+    def member_models(self) -> Sequence[KGEModel]:
+        return list(self.members)
+
+    def use_graph(self, tensors: Mapping[str, Tensor]) -> None:
         for member in self.members:
-            member.reset_parameters()  # type: ignore[operator]
+            use_graph(member, tensors)
 
     def forward(self, head_index: Tensor, rel_type: Tensor, tail_index: Tensor) -> Tensor:
         head, rel, tail = torch.broadcast_tensors(head_index, rel_type, tail_index)
-        form = self.scorer()
-        queries = form.queries(head.flatten(), rel.flatten())
-        return form.pairs(queries, form.candidates(tail.flatten())).view(head.shape)
+        scoring = self.scorer()
+        queries = scoring.queries(head.flatten(), rel.flatten())
+        return scoring.pairs(queries, scoring.candidates(tail.flatten())).view(head.shape)
 
     def scorer(self, step: Step | None = None) -> Scorer:
-        forms = [scorer(member, step) for member in self.members]
-        linear = all(getattr(type(form), "link", None) is ProductScorer.link for form in forms)
-        return (JoinedScorer if linear else SummedScorer)(self, forms)
+        scorers = [scorer(member, step) for member in self.members]
+        return (JoinedScorer if all(x.linear for x in scorers) else SummedScorer)(self, scorers)
 
 
 class SummedScorer(Scorer):
     """Holds the members' prepared queries in one tuple, and their candidates side by side."""
 
-    def __init__(self, model: Ensemble, forms: list[Scorer]) -> None:
+    def __init__(self, model: Ensemble, scorers: list[Scorer]) -> None:
         super().__init__(model)
-        self.forms = forms
+        self.scorers = scorers
         self._lengths: list[int] = []
-        self._widths: list[int] = []
+        self._layout: list[tuple[int, torch.dtype]] = []
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
-        parts = [form.queries(anchor, relation) for form in self.forms]
+        parts = [member.queries(anchor, relation) for member in self.scorers]
         self._lengths = [len(part) for part in parts]
         return tuple(x for part in parts for x in part)
 
     def candidates(self, index: Tensor) -> Tensor:
-        parts = [form.candidates(index) for form in self.forms]
-        self._widths = [part.size(1) for part in parts]
+        parts = [member.candidates(index) for member in self.scorers]
+        self._layout = [(part.size(1), part.dtype) for part in parts]
+        if not all(part.is_floating_point() for part in parts):
+            # A model that is scored through `forward` gives ids, which float32 would round.
+            parts = [part.double() for part in parts]
         return torch.cat(parts, dim=1)
+
+    def _own_queries(self, queries: Queries) -> list[Queries]:
+        rest = iter(queries)
+        return [tuple(next(rest) for _ in range(length)) for length in self._lengths]
 
     def _members(
         self, queries: Queries, candidates: Tensor
-    ) -> Iterator[tuple[Tensor, Scorer, Queries, Tensor]]:
-        rest = iter(queries)
-        own = [tuple(next(rest) for _ in range(length)) for length in self._lengths]
-        return zip(self.model.weights, self.forms, own, candidates.split(self._widths, dim=-1))
+    ) -> Iterator[tuple[Scorer, Queries, Tensor]]:
+        widths, dtypes = zip(*self._layout)
+        own = (part.to(dtype) for part, dtype in zip(candidates.split(widths, dim=-1), dtypes))
+        return zip(self.scorers, self._own_queries(queries), own)
+
+    def _weighted(self, scores: Iterator[Tensor]) -> Tensor:
+        first, *rest = (weight * part for weight, part in zip(self.model.weights, scores))
+        return sum(rest, first)
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
-        first, *rest = (
-            w * form.scores(q, c) for w, form, q, c in self._members(queries, candidates)
-        )
-        return sum(rest, first)
+        return self._weighted(x.scores(q, c) for x, q, c in self._members(queries, candidates))
 
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
-        first, *rest = (
-            w * form.pairs(q, c) for w, form, q, c in self._members(queries, candidates)
-        )
-        return sum(rest, first)
+        return self._weighted(x.pairs(q, c) for x, q, c in self._members(queries, candidates))
+
+    def listed(self, queries: Queries, index: Tensor) -> Tensor:
+        members = zip(self.scorers, self._own_queries(queries))
+        return self._weighted(member.listed(own, index) for member, own in members)
 
 
 class JoinedScorer(ProductScorer):
     """A sum of inner products is one inner product."""
 
-    def __init__(self, model: Ensemble, forms: list[Scorer]) -> None:
+    def __init__(self, model: Ensemble, scorers: list[Scorer]) -> None:
         super().__init__(model)
-        self.forms = forms
+        self.scorers = scorers
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         vectors, offset = [], self.model.weights.new_zeros(len(anchor))
-        for weight, form in zip(self.model.weights, self.forms):
-            vector, *own = form.queries(anchor, relation)
+        for weight, member in zip(self.model.weights, self.scorers):
+            vector, *own = member.queries(anchor, relation)
             vectors.append(weight * vector)
             offset = offset + weight * sum(own)
         return torch.cat(vectors, dim=1), offset
 
     def candidates(self, index: Tensor) -> Tensor:
-        return torch.cat([form.candidates(index) for form in self.forms], dim=1)
+        return torch.cat([member.candidates(index) for member in self.scorers], dim=1)

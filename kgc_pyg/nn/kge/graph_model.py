@@ -1,5 +1,8 @@
 """What ReadE and SACN share: a training graph, an entity encoder and a Conv-TransE decoder."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -43,6 +46,8 @@ class GraphModel(FastKGEModel):
     """
 
     reciprocal = True
+    takes_features = True
+    compiles = False
     edge_index: Tensor
     edge_type: Tensor
     x: Tensor | None
@@ -97,6 +102,26 @@ class GraphModel(FastKGEModel):
             reflection,
             product_init,
         )
+
+    @classmethod
+    def build(
+        cls,
+        num_nodes: int,
+        num_relations: int,
+        reciprocal: bool,
+        tensors: Mapping[str, Tensor],
+        arguments: Mapping[str, Any],
+    ) -> "GraphModel":
+        graph: Any = {key: tensors.get(key) for key in ("edge_index", "edge_type", "x")}
+        return cls(num_nodes, num_relations, **graph, **arguments)
+
+    def graph_tensors(self) -> dict[str, Tensor]:
+        return dict(self.named_buffers(recurse=False))
+
+    def use_graph(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, held in self.graph_tensors().items():
+            setattr(self, name, tensors.get(name, held).to(held.device))
+        self._forget_graph()
 
     def reset_parameters(self) -> None:
         torch.nn.init.normal_(self.node_emb.weight, std=self.init_std)

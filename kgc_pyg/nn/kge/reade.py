@@ -113,6 +113,9 @@ class ReadE(GraphModel):
         parts.append("message passing" * (not self.message_passing or not self.neighbor_weight))
         return ", ".join(filter(None, parts))
 
+    def left_out(self) -> str:
+        return self.ablation
+
     def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), "_derived": None}
 

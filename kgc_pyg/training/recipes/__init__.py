@@ -13,7 +13,7 @@ from kgc_pyg.training.models import model_defaults, setting_defaults
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes.sized import sized_settings
 
-RecipeSource = str | os.PathLike | Mapping[str, Any] | None
+RecipeSource = str | os.PathLike | Mapping[str, Any] | Recipe | None
 _FAMILY = {"poptice": "optice", "aoptice": "optice", "sacn": "reade"}
 
 
@@ -71,7 +71,9 @@ def choose_recipe(
     """
     defaults = model_defaults(model)
     name, own = "quick", {}
-    if isinstance(recipe, Mapping):
+    if isinstance(recipe, Recipe):
+        own = recipe.flat()
+    elif isinstance(recipe, Mapping):
         own = dict(recipe)
     elif recipe is not None and (Path(recipe).suffix or os.sep in str(recipe)):
         try:
@@ -81,3 +83,8 @@ def choose_recipe(
     elif recipe is not None:
         name = str(recipe)
     return Recipe.of({**_packaged(model, name, graph), **own, **(settings or {})}, defaults)
+
+
+def stored_recipe(model: str, values: Mapping[str, Any]) -> Recipe:
+    """The recipe that a run stored. A setting that is newer than the run has its default."""
+    return Recipe.of(values, model_defaults(model))
