@@ -24,7 +24,7 @@ setup(
         "psutil",
         "pyarrow>=16",
         "rich",
-        "safetensors",
+        "safetensors>=0.8",
         "tqdm",
         "typer>=0.16",
         "xxhash",

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from kgc_pyg.data.storage import GraphStorage, follow_entities, positions_in
 from kgc_pyg.errors import check_choice
 
 SPLITS = ("train", "valid", "test")
@@ -19,14 +20,21 @@ class KnowledgeGraph(Data):
         edge_index, edge_type: The training triples alone.
         valid_triples, test_triples: `[n, 3]` rows of head, relation and tail.
         entity_names, relation_names: The name of each id.
-        left_out: What reading did not keep: counts of `duplicates`, `leaks` and `literals`.
+        left_out: What reading did not keep: counts of `duplicates`, `leaks`, `literals` and more.
+        reading: What was read and how it was split, as plain data. `describe` puts it in words.
         entity_labels: Optional. A display label for each entity.
         x: Optional. `[num_nodes, f]` entity features.
-        node_type: Optional. `[num_nodes]` types: a negative has the type of the answer.
+        node_type: Optional. `[num_nodes]` types, named by `node_type_names`. The name of the
+            type of entities that have none is empty.
+        more_types: Optional. `[k, 2]` rows of an entity and a further type that it has.
         valid_negatives, test_negatives: Optional. `[n, 3]` triples known to be false.
         valid_rivals, test_rivals: Optional. `[2, n, m]` fixed candidates that the tail and the
             head of each held-out triple are ranked against, in place of all entities.
     """
+
+    def __init__(self, *args: Any, **attributes: Any) -> None:
+        super().__init__(*args, **attributes)
+        self.__dict__["_store"] = GraphStorage(self._store.to_dict(), _parent=self)
 
     @classmethod
     def from_triples(
@@ -67,3 +75,10 @@ class KnowledgeGraph(Data):
     def rows(self, split: str = "train") -> Tensor:
         """The same triples as `[n, 3]` rows."""
         return torch.stack(self.triples(split), dim=1)
+
+    def subgraph(self, subset: Tensor) -> "KnowledgeGraph":
+        """The graph on some entities. Held-out triples are renumbered, or dropped with them."""
+        graph = super().subgraph(subset)
+        kept = torch.arange(self.num_nodes, device=subset.device)[subset]
+        follow_entities(graph._store, positions_in(kept, self.num_nodes))
+        return graph

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph, Triples
+from kgc_pyg.data.mirrors import mirrored_relations, with_counterpart
 
 CATEGORIES = ("1-to-1", "1-to-M", "M-to-1", "M-to-M")
 
@@ -45,10 +46,15 @@ def _seen(graph: KnowledgeGraph) -> Tensor:
 
 
 def inspect(graph: KnowledgeGraph) -> dict[str, Any]:
-    """Counts, relation categories, what reading left out, and what training never sees."""
+    """Counts, relation categories, what was read and left out, and what training never sees.
+
+    `mirrored_valid` and `mirrored_test` count held-out triples that a training triple gives away.
+    """
     sizes = {split: len(graph.triples(split)[0]) for split in SPLITS}
     categories = relation_categories(graph)
     left_out = getattr(graph, "left_out", {})
+    rows = graph.rows("all")
+    given_away = with_counterpart(rows[sizes["train"] :], graph.rows(), mirrored_relations(rows))
     return {
         "entities": graph.num_nodes,
         "relations": graph.num_relations,
@@ -58,5 +64,8 @@ def inspect(graph: KnowledgeGraph) -> dict[str, Any]:
         "unseen_entities": int((~_seen(graph)).sum()),
         "unseen_valid": count_unseen(graph, "valid"),
         "unseen_test": count_unseen(graph, "test"),
+        "mirrored_valid": int(given_away[: sizes["valid"]].sum()),
+        "mirrored_test": int(given_away[sizes["valid"] :].sum()),
+        "reading": getattr(graph, "reading", None),
         "categories": {category: categories.count(category) for category in CATEGORIES},
     }

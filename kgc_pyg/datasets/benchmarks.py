@@ -10,7 +10,7 @@ import torch
 
 from kgc_pyg.data import KnowledgeGraph, read
 from kgc_pyg.data.graph import SPLITS
-from kgc_pyg.data.names import Names
+from kgc_pyg.data.matching import renumbered
 from kgc_pyg.data.readers import read_named
 from kgc_pyg.data.readers.attributes import read_labels
 from kgc_pyg.data.vocabulary import Vocabulary
@@ -94,18 +94,8 @@ class WN18RR(Benchmark):
         # PyG numbers each file's heads before its tails, and the relations alphabetically.
         graph = super().read()
         ends = torch.cat([end for split in SPLITS for end in graph.triples(split)[::2]])
-        entities = torch.from_numpy(pd.unique(ends.numpy()))
-        relations = sorted(graph.relation_names)
-        entity, relation = (
-            entities.argsort(),
-            Names("relation", relations).index(graph.relation_names),
-        )
-        splits = {}
-        for split in SPLITS:
-            head, rel, tail = graph.triples(split)
-            splits[split] = torch.stack([entity[head], relation[rel], entity[tail]], dim=1)
-        names = [graph.entity_names[i] for i in entities.tolist()]
-        return KnowledgeGraph.from_triples(splits, names, relations, left_out=graph.left_out)
+        names = [graph.entity_names[i] for i in pd.unique(ends.numpy()).tolist()]
+        return renumbered(graph, names, sorted(graph.relation_names))
 
 
 class UMLS(Benchmark):

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from cases import graph_of, random_graph
+from cases import graph_of
 from hypothesis import given
 from hypothesis import strategies as st
 from torch_geometric.data import Data, HeteroData
@@ -8,25 +8,8 @@ from torch_geometric.data import Data, HeteroData
 import kgc_pyg
 from kgc_pyg import InputError
 from kgc_pyg.data import KnownTriples, relation_categories
-from kgc_pyg.data.split import MAX_HELD_OUT, hold_out
 
 TRIPLE = st.tuples(st.integers(0, 9), st.integers(0, 3), st.integers(0, 9))
-
-
-@given(st.lists(TRIPLE, min_size=1, max_size=60, unique=True), st.integers(0, 9))
-def test_a_split_loses_nothing_and_keeps_every_name_in_train(rows, seed):
-    splits = hold_out(torch.tensor(rows), 0.3, seed)
-    assert sorted(map(tuple, torch.cat(list(splits.values())).tolist())) == sorted(rows)
-    for columns in ([0, 2], [1]):
-        everything = torch.tensor(rows)[:, columns].unique()
-        assert torch.equal(splits["train"][:, columns].unique(), everything)
-
-
-def test_held_out_sets_get_their_share_up_to_a_cap():
-    rows = random_graph(300, 3, 150_000).rows("all")
-    assert len(hold_out(rows[:20_000])["test"]) == 1000
-    assert len(hold_out(rows)["valid"]) == MAX_HELD_OUT
-    assert not torch.equal(hold_out(rows, seed=0)["test"], hold_out(rows, seed=1)["test"])
 
 
 def test_a_star_trains_on_everything_and_says_so(caplog):

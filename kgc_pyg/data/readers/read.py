@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,17 +11,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 from torch_geometric.data import Data, Dataset, HeteroData
 from torch_geometric.datasets import FB15k_237
 
+from kgc_pyg.data.assembly import Parts, assemble
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph
-from kgc_pyg.data.known import check_size
 from kgc_pyg.data.readers.columns import ROLES, Columns, select_triples
 from kgc_pyg.data.readers.files import read_table, split_files
-from kgc_pyg.data.readers.pyg import Parts, from_data, from_hetero_data
+from kgc_pyg.data.readers.pyg import from_data, from_hetero_data
 from kgc_pyg.data.readers.table import Table, from_frame, merge_words
-from kgc_pyg.data.split import HOLDOUT, hold_out
+from kgc_pyg.data.split import HOLDOUT
 from kgc_pyg.errors import InputError
 
 Source: TypeAlias = str | os.PathLike | pd.DataFrame | Sequence[Sequence[Any]]
@@ -73,7 +73,9 @@ def read(
             sources = split_files(Path(source).expanduser())
         options: dict[str, Any] = {"columns": columns, "encoding": encoding, "separator": separator}
         parts = _number({s: read_named(sources[s], **options) for s in SPLITS if s in sources})
-    return _assemble(parts, holdout, seed)
+    splits, entities, relations, extras = parts
+    left_out = Counter(literals=extras.pop("literals", 0))
+    return assemble(Parts(splits, entities, relations, extras, left_out=left_out), holdout, seed)
 
 
 def _is_folder_of_splits(path: Path) -> bool:
@@ -105,7 +107,7 @@ def read_named(
     return select_triples(table, columns, blanks)
 
 
-def _number(tables: dict[str, Table]) -> Parts:
+def _number(tables: dict[str, Table]) -> Any:
     """Numbers entities and relations in the order in which they first appear."""
     if not len(tables["train"].codes):
         raise InputError(f"{tables['train'].source} holds no triples.")
@@ -120,41 +122,3 @@ def _number(tables: dict[str, Table]) -> Parts:
     splits = dict(zip(tables, rows.split([len(table.codes) for table in tables.values()])))
     literals = sum(table.literals for table in tables.values())
     return splits, list(words[entities]), list(words[relations]), {"literals": literals}
-
-
-def _assemble(parts: Parts, holdout: float, seed: int) -> KnowledgeGraph:
-    splits, entities, relations, extras = parts
-    if not len(splits.get("train", ())):
-        raise InputError("The graph has no training triples.")
-    check_size(len(entities), len(relations))
-    splits, left_out = _distinct(splits, len(entities), len(relations))
-    left_out["literals"] = extras.pop("literals", 0)
-    notes = {
-        "duplicates": "Repeated triples, counted once: %d.",
-        "leaks": "Leaks (held-out triples that an earlier split has too), kept only there: %d.",
-        "literals": "Statements whose object is a literal, left out: %d.",
-    }
-    for kind, note in notes.items():
-        if left_out[kind]:
-            logger.warning(note, left_out[kind])
-    if len(splits) == 1:
-        splits = hold_out(splits["train"], holdout, seed)
-    return KnowledgeGraph.from_triples(splits, entities, relations, left_out=left_out, **extras)
-
-
-def _distinct(
-    splits: dict[str, Tensor], num_nodes: int, num_relations: int
-) -> tuple[dict[str, Tensor], dict[str, int]]:
-    """Keeps each triple's first occurrence, in the order train, valid, test."""
-    seen = np.zeros(0, dtype=np.int64)
-    kept, left_out = {}, {"duplicates": 0, "leaks": 0}
-    for split in (name for name in SPLITS if name in splits):
-        head, relation, tail = splits[split].numpy().T
-        keys = pd.Index((head * num_relations + relation) * num_nodes + tail)
-        repeated = keys.duplicated()
-        leaked = keys.isin(seen) & ~repeated
-        left_out["duplicates"] += int(repeated.sum())
-        left_out["leaks"] += int(leaked.sum())
-        kept[split] = splits[split][torch.from_numpy(~(repeated | leaked))]
-        seen = np.concatenate([seen, keys])
-    return kept, left_out
