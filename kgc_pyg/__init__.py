@@ -9,7 +9,7 @@ from kgc_pyg.errors import InputError
 if TYPE_CHECKING:
     from kgc_pyg.data import KnowledgeGraph, inspect, read
     from kgc_pyg.evaluation import evaluate
-    from kgc_pyg.run import Run, ensemble, load, train, tune
+    from kgc_pyg.run import Run, ensemble, load, train, train_seeds, tune
 
 __all__ = [
     "InputError",
@@ -21,14 +21,15 @@ __all__ = [
     "load",
     "read",
     "train",
+    "train_seeds",
     "tune",
 ]
 
 # torch and PyG take seconds to import, and `kgc-pyg --help` needs neither.
-_HOMES = {
+_DEFINED_IN = {
     "data": ("KnowledgeGraph", "inspect", "read"),
     "evaluation": ("evaluate",),
-    "run": ("Run", "ensemble", "load", "train", "tune"),
+    "run": ("Run", "ensemble", "load", "train", "train_seeds", "tune"),
 }
 _PACKAGES = ("data", "datasets", "evaluation", "nn", "plot", "run", "training", "transforms")
 
@@ -47,7 +48,7 @@ def _package(name: str) -> Any:
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return _package(name)
-    for package, names in _HOMES.items():
+    for package, names in _DEFINED_IN.items():
         if name in names:
             return getattr(_package(package), name)
     raise AttributeError(f"module 'kgc_pyg' has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import difflib
 import heapq
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -12,18 +13,33 @@ class InputError(ValueError):
     """Bad input. The message names the cause, and the command line prints it with no traceback."""
 
 
-def unknown(kind: str, name: object, names: Collection[str]) -> InputError:
-    """The error for a `name` that is not among `names`, with the nearest ones."""
+def nearest(name: object, names: Collection[str]) -> list[str]:
+    """Up to three of `names` that may have been meant, the likeliest first."""
     text = str(name).casefold()
     # difflib is slow, so a large vocabulary is first cut to the names that share most trigrams.
     grams = {text[i : i + 3] for i in range(min(max(len(text) - 2, 1), 24))}
     near = heapq.nlargest(
-        _COMPARED_NAMES, names, key=lambda other: sum(map(other.casefold().__contains__, grams))
+        _COMPARED_NAMES,
+        names,
+        key=lambda other: (sum(map(other.casefold().__contains__, grams)), -len(other)),
     )
     folded = {other.casefold(): other for other in near}
-    close = [folded[match] for match in difflib.get_close_matches(text, folded, 3, 0.5)]
+    literal = re.escape(text)
+    qualified = re.compile(rf"(.*[/#:])?{literal}([ _]?\(.*\)|,.*)?")  # "Chicago (city)"
+    whole_word = re.compile(rf"(?<![^\W_]){literal}(?![^\W_])")
+    matches = [
+        *filter(qualified.fullmatch, folded),
+        *difflib.get_close_matches(text, folded, 3, 0.85),
+        *filter(whole_word.search, folded),
+        *difflib.get_close_matches(text, folded, 3, 0.5),
+    ]
+    return [folded[match] for match in dict.fromkeys(matches)][:3]
+
+
+def unknown(kind: str, name: object, names: Collection[str]) -> InputError:
+    """The error for a `name` that is not among `names`, with the nearest ones."""
     hint = ""
-    if close:
+    if close := nearest(name, names):
         hint = f" Nearest: {', '.join(map(repr, close))}."
     elif 0 < len(names) <= 40:
         hint = f" Choose from: {', '.join(map(repr, names))}."

@@ -5,14 +5,16 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 import kgc_pyg
-from kgc_pyg.cli import answering, improving, plotting, training
+from kgc_pyg.cli import answering, improving, measuring, plotting, training
 from kgc_pyg.cli.output import printable
+from kgc_pyg.cli.reading import with_reading_options
 from kgc_pyg.errors import InputError
 
 
@@ -35,9 +37,9 @@ app = typer.Typer(
 )
 for _command in (
     training.train,
-    training.evaluate,
+    measuring.evaluate,
     answering.predict,
-    training.inspect,
+    measuring.inspect,
     improving.tune,
     improving.ensemble,
     answering.calibrate,
@@ -45,11 +47,29 @@ for _command in (
     answering.export,
     plotting.plot,
 ):
-    app.command()(_with_libraries(_command))
+    app.command()(_with_libraries(with_reading_options(_command)))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"kgc-pyg {version('kgc_pyg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large tensors
+    # PyG calls it on import, and nobody who runs a command can change that.
+    warnings.filterwarnings("ignore", r".*torch\.jit\.script")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logger = logging.getLogger("kgc_pyg")
@@ -59,4 +79,4 @@ def main() -> None:
     try:
         app(prog_name="kgc-pyg")
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {printable(str(error))}")
+        sys.exit("\n".join(map(printable, f"Error: {error}".split("\n"))))

@@ -1,7 +1,7 @@
 """`predict`, `calibrate`, `add` and `export`."""
 
+import contextlib
 import logging
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,11 +9,12 @@ from typer import Argument, Option
 
 import kgc_pyg
 from kgc_pyg.cli import options
-from kgc_pyg.cli.output import print_groups, print_json, printable, render
-from kgc_pyg.errors import InputError, check_choice, check_free
+from kgc_pyg.cli.formats import FORMATS, choose_format, write_answers
+from kgc_pyg.cli.output import print_groups, print_json, printable
+from kgc_pyg.cli.reading import Given, read_and_tell
+from kgc_pyg.errors import InputError, check_free
 
 logger = logging.getLogger("kgc_pyg")
-_FORMATS = ("table", "csv", "json")
 Queries = Annotated[
     Path | None, Option(help="A file of queries: triples with one cell empty or '?'.")
 ]
@@ -30,8 +31,12 @@ def predict(
     discover: Annotated[
         bool, Option("--discover", help="The best new facts of --relation, or of the whole graph.")
     ] = False,
-    candidates: Annotated[
-        Path | None, Option(help="A file of the only names to consider, one a line.")
+    on: Annotated[
+        str | None, Option(metavar="DATA", help="Use another source's facts, matched by name.")
+    ] = None,
+    candidates: options.Candidates = None,
+    type_name: Annotated[
+        str | None, Option("--type", metavar="NAME", help="Only entities of this type.")
     ] = None,
     seen_in_role: Annotated[
         bool, Option("--seen-in-role", help="Only entities known at that end of that relation.")
@@ -39,23 +44,25 @@ def predict(
     include_known: Annotated[
         bool, Option("--include-known", help="List the graph's own facts too.")
     ] = False,
+    skip_unknown: Annotated[
+        bool, Option("--skip-unknown", help="Leave out a file's rows that have an unknown name.")
+    ] = False,
     probability: Annotated[bool, Option("--probability", help="Add probabilities.")] = False,
     labels: Annotated[bool, Option("--labels", help="Add the entities' display labels.")] = False,
     form: Annotated[
-        str | None, Option("--format", help="table, csv or json. Default: by --out, or table.")
+        str | None, Option("--format", help=f"{', '.join(FORMATS)}. Default: by --out, or table.")
     ] = None,
     out: Annotated[Path | None, Option(help="A file to write in place of printing.")] = None,
     overwrite: options.Overwrite = False,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
     device: options.Device = "cpu",
     as_json: options.Json = False,
+    *,
+    reading: Given,
 ) -> None:
     """Complete a triple, given two of --head, --relation and --tail, or score all three."""
-    by_name = out.suffix[1:].lower() if out and out.suffix[1:].lower() in _FORMATS else "table"
-    form = "json" if as_json else form or by_name
-    check_choice("format", form, _FORMATS)
+    form = choose_format("json" if as_json else form, out)
+    if relation is not None and (queries or triples):  # the file has no column of relations
+        reading, relation = {**reading, "relation": relation}, None
     given = [name for name in (head, relation, tail) if name is not None]
     modes = [len(given) > 1, queries is not None, triples is not None, discover]
     if sum(modes) != 1 or (len(given) == 1 and not (discover and relation)):
@@ -64,22 +71,25 @@ def predict(
             "--discover."
         )
     scoring = triples is not None or len(given) == 3
-    if (scoring or discover) and (candidates or seen_in_role or include_known):
-        raise InputError("--candidates, --seen-in-role and --include-known are for queries.")
+    if (scoring or discover) and (candidates or type_name or seen_in_role or include_known):
+        raise InputError(
+            "--candidates, --type, --seen-in-role and --include-known are for queries."
+        )
     if out is not None:
         check_free(out, overwrite)
 
     from kgc_pyg.data.readers.attributes import read_list
-    from kgc_pyg.run.atomic import replacing
 
     loaded = kgc_pyg.load(run, device=device)
-    shown: dict[str, Any] = {"probability": probability, "labels": labels}
+    # Answers use every fact, so nothing is held out.
+    graph = None if on is None else read_and_tell(on, reading, {"holdout": 0})
+    shared: dict[str, Any] = {"probability": probability, "labels": labels, "on": graph}
     if queries or triples:
-        shown |= {"columns": columns, "encoding": encoding, "separator": separator}
+        shared |= {"skip_unknown": skip_unknown, **reading}
     if discover:
-        frame = loaded.discover(relation, k, labels=labels)
+        frame = loaded.discover(relation, k, labels=labels, on=graph)
     elif scoring:
-        frame = loaded.score(triples or [given], **shown)
+        frame = loaded.score(triples or [given], **shared)
     else:
         frame = loaded.predict(
             head,
@@ -87,23 +97,15 @@ def predict(
             tail,
             k,
             queries=queries,
-            candidates=None if candidates is None else read_list(candidates, encoding),
+            candidates=None if candidates is None else read_list(candidates, **reading),
+            type=type_name,
             seen_in_role=seen_in_role,
             include_known=include_known,
-            **shown,
+            **shared,
         )
     if "probability" in frame:
         logger.info("The probability is %s.", loaded.calibration.condition)
-
-    text = render(frame, form)
-    if out is not None:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(out) as partial:  # Excel needs the byte-order mark to see UTF-8
-            partial.write_text(text, encoding="utf-8-sig" if form == "csv" else "utf-8", newline="")
-    elif form == "csv" and sys.stdout.isatty():
-        print("\n".join(map(printable, text.splitlines())))
-    else:
-        sys.stdout.write(text)
+    write_answers(frame, form, out)
 
 
 def calibrate(
@@ -112,22 +114,26 @@ def calibrate(
     test_false: Annotated[
         Path | None, Option(help="Other false triples, to measure on with the test split.")
     ] = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
     as_json: options.Json = False,
+    *,
+    reading: Given,
 ) -> None:
-    """Fit probabilities on the validation split, and keep them in the run."""
+    """Fit probabilities on the validation split, and keep them in the run.
+
+    With --test-false alone, it measures the run's probabilities, and changes nothing.
+    """
     from kgc_pyg.run import folder
 
-    reading: dict[str, Any] = {"columns": columns, "encoding": encoding, "separator": separator}
-    folder.read_record(run)
-    with folder.locked(run):
+    fitting = false is not None or test_false is None
+    folder.read_record(run)  # so that a wrong name makes no folder
+    with folder.locked(run) if fitting else contextlib.nullcontext():
         loaded = kgc_pyg.load(run)
-        condition = loaded.calibrate(false, **reading).condition
-        measurable = test_false is not None or "test_negatives" in loaded.graph
+        calibration = loaded.calibrate(false, **reading) if fitting else loaded.calibration
+        measurable = test_false is not None or len(getattr(loaded.graph, "test_negatives", ()))
         metrics = loaded.classify(test_false, **reading) if measurable else {}
-        folder.write_record(run, loaded.record)
+        if fitting:
+            folder.update_record(run, {"calibration": loaded.record["calibration"]})
+    condition = calibration.condition
     if as_json:
         return print_json({"condition": condition, **metrics})
     print(f"The probability is {condition}.")
@@ -142,16 +148,13 @@ def add(
     features: options.Features = None,
     overwrite: options.Overwrite = False,
     seed: options.Seed = 0,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
     as_json: options.Json = False,
+    *,
+    reading: Given,
 ) -> None:
     """Place unseen entities from a few facts, with no retraining."""
     before = kgc_pyg.load(run)
-    after = before.add_entities(
-        facts, features=features, seed=seed, columns=columns, encoding=encoding, separator=separator
-    )
+    after = before.add_entities(facts, features=features, seed=seed, **reading)
     after.save(out, overwrite)
     names = after.graph.entity_names[before.graph.num_nodes :]
     if as_json:
@@ -164,15 +167,12 @@ def export(
     out: Annotated[Path, Option(help="The folder for the Parquet files.")],
     queries: Queries = None,
     overwrite: options.Overwrite = False,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
     as_json: options.Json = False,
+    *,
+    reading: Given,
 ) -> None:
     """Write embeddings by name, and vectors for an inner-product index."""
-    paths = kgc_pyg.load(run).export(
-        out, queries, overwrite, columns=columns, encoding=encoding, separator=separator
-    )
+    paths = kgc_pyg.load(run).export(out, queries, overwrite, **reading)
     if as_json:
         return print_json([str(path) for path in paths])
     print("\n".join(map(str, paths)))

@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 import kgc_pyg
 from kgc_pyg.cli import options
-from kgc_pyg.cli.output import print_groups, print_json, table
+from kgc_pyg.cli.output import print_json, table
+from kgc_pyg.cli.reading import Given, read_and_tell
+from kgc_pyg.cli.reports import print_splits, with_yardsticks
 
 
 def tune(
@@ -22,17 +24,14 @@ def tune(
     device: options.Device = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the finished trials.")] = False,
     overwrite: options.Overwrite = False,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    holdout: options.Holdout = 0.05,
     as_json: options.Json = False,
+    *,
+    reading: Given,
+    splitting: Given,
 ) -> None:
     """Search for a better recipe on the validation split."""
     changes = options.parse_settings(settings)
-    graph = kgc_pyg.datasets.resolve(
-        data, columns=columns, encoding=encoding, separator=separator, holdout=holdout, seed=seed
-    )
+    graph = read_and_tell(data, reading, splitting)
     result = kgc_pyg.tune(
         graph,
         model,
@@ -63,9 +62,10 @@ def ensemble(
     """Join several runs into one, weighted on the validation split."""
     run = kgc_pyg.ensemble(runs, out=out, device=device, overwrite=overwrite, test=test)
     weights = run.model.weights.tolist()
+    results = with_yardsticks(run.record)
     if as_json:
-        shown = {"model": run.record["title"], "weights": weights, "valid": run.metrics["valid"]}
-        return print_json({**run.metrics.get("test", {}), **shown})
-    scores = (member["metrics"].get("valid", {}).get("mrr", "") for member in run.record["members"])
+        shown = {"model": run.record["title"], "weights": weights, "valid": results["valid"]}
+        return print_json({**results.get("test", {}), **shown})
+    scores = (member["metrics"].get("valid", {}).get("mrr") for member in run.record["members"])
     print(table(["run", "weight", "validation mrr"], zip(map(str, runs), weights, scores)))
-    print_groups("split", run.metrics)
+    print_splits(results)

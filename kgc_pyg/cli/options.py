@@ -14,20 +14,17 @@ Data = Annotated[
     Argument(
         metavar="DATA",
         help="A file, a folder of train/valid/test files, or a data set: demo, fb15k-237, wn18rr, "
-        "umls, wn18, fb15k, codex-m, ogbl-biokg, ogbl-wikikg2.",
+        "umls, wn18, fb15k, codex-m, ogbl-biokg, ogbl-wikikg2, fb237_v1, wn18rr_v1 and more.",
     ),
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that train --out wrote.")]
-Columns = Annotated[
-    str | None,
-    Option(metavar="H,R,T", help="The head, relation and tail columns, by name or number from 1."),
+By = Annotated[str | None, Option(help="Add the metrics of each 'relation' or 'category'.")]
+Candidates = Annotated[
+    Path | None, Option(help="A file of the only names to consider, one a line.")
 ]
-Encoding = Annotated[str, Option(help="The encoding of text files.")]
-Separator = Annotated[str | None, Option(help="One character, or 'tab'. Default: detected.")]
-Holdout = Annotated[
-    float, Option(help="The share of an unsplit file that validation and test each get.")
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, help="The seed of every random choice but the split.")
 ]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of every random choice.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA if there is one.")]
 Features = Annotated[
     Path | None, Option(help="Entity features for reade or sacn: rows of a name and its numbers.")
@@ -35,7 +32,10 @@ Features = Annotated[
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Model = Annotated[
-    str, Option(help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex or rotate.")
+    str,
+    Option(
+        help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex, rotate and more."
+    ),
 ]
 Recipe = Annotated[str, Option(help="quick, auto, best, paper or a TOML file.")]
 Settings = Annotated[
@@ -56,3 +56,17 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
                 settings[key] = parse(text)
                 break
     return settings
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value as `--set` takes it."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def parse_seeds(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() and int(part) < 2**32 for part in parts):
+        raise InputError(f"--seeds takes whole numbers with commas, as in 0,1,2, not {text!r}.")
+    return [int(part) for part in parts]

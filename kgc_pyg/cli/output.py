@@ -1,18 +1,14 @@
-"""Printing results so that a name stays text, in a terminal or a spreadsheet."""
+"""Printing results so that a name stays text, and cannot drive the terminal."""
 
 import json
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FORMULA = r"(^|[;\t])([=+\-@])"  # some spreadsheets also start a cell at a semicolon or a tab
 
 
 def printable(text: str) -> str:
@@ -25,6 +21,8 @@ def print_json(value: Any) -> None:
 
 
 def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
     if isinstance(value, float):
         return f"{value:.4f}"
     return f"{value:,}" if type(value) is int else printable(str(value))
@@ -49,15 +47,3 @@ def print_groups(title: str, groups: Mapping[str, Mapping[str, Any]]) -> None:
     """One row for each group of figures."""
     header = [title, *next(iter(groups.values()))]
     sys.stdout.write(table(header, ([name, *row.values()] for name, row in groups.items())))
-
-
-def render(frame: "pd.DataFrame", form: str) -> str:
-    """A DataFrame as a `table`, `csv` or `json`."""
-    if form == "json":
-        return frame.to_json(orient="records") + "\n"
-    if form == "table":
-        return table(list(frame.columns), frame.itertuples(index=False))
-    texts = frame.select_dtypes(exclude=["number", "bool"]).astype("string")
-    # A spreadsheet would run a cell that starts like a formula. The apostrophe marks it as text.
-    safe = {key: texts[key].str.replace(_FORMULA, r"\1'\2", regex=True) for key in texts}
-    return frame.assign(**safe).to_csv(index=False, lineterminator="\n")

@@ -35,6 +35,8 @@ def plot(
     compares = figure in ("ablations", "sensitivity")
     if compares != bool(beside):
         raise InputError("ablations and sensitivity need --beside, and no other figure takes it.")
+    from kgc_pyg.run.folder.atomic import replacing
+
     relations, runs = relation or [], [kgc_pyg.load(x) for x in (run, *(beside or []))]
     arguments = {
         "learning-curve": (),
@@ -44,4 +46,7 @@ def plot(
         "amplitudes": (relations, side),
     }.get(figure, (relations,))
     draw = getattr(kgc_pyg.plot, figure.replace("-", "_"))
-    draw(runs if compares else runs[0], *arguments).savefig(out)
+    picture = draw(runs if compares else runs[0], *arguments)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(out) as partial:
+        picture.savefig(partial, format=out.suffix[1:].lower())

@@ -1,15 +1,21 @@
-"""`train`, `evaluate` and `inspect`."""
+"""`train`."""
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.output import print_groups, print_json, table
-from kgc_pyg.errors import InputError
+from kgc_pyg.cli.reading import Given, read_and_tell
+from kgc_pyg.cli.reports import print_by, print_splits, with_yardsticks
+from kgc_pyg.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    from kgc_pyg.run import Run
+    from kgc_pyg.run.jobs.seeds import Repeats
 
 logger = logging.getLogger("kgc_pyg")
 
@@ -19,54 +25,58 @@ def train(
     model: options.Model = "optice",
     recipe: options.Recipe = "quick",
     settings: options.Settings = None,
+    show_recipe: Annotated[
+        bool, Option("--show-recipe", help="Print each setting and where it came from, and stop.")
+    ] = False,
     out: Annotated[Path | None, Option(metavar="RUN", help="The folder to save in.")] = None,
     max_minutes: Annotated[float | None, Option(help="Fit the schedule into this time.")] = None,
     seed: options.Seed = 0,
+    seeds: Annotated[
+        str | None, Option(metavar="0,1,2", help="Train once for each seed, on one split.")
+    ] = None,
     device: options.Device = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
     overwrite: options.Overwrite = False,
     test: options.Test = True,
+    by: options.By = None,
     labels: Annotated[Path | None, Option(help="Rows of an entity's name and its label.")] = None,
     features: options.Features = None,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    holdout: options.Holdout = 0.05,
     as_json: options.Json = False,
+    *,
+    reading: Given,
+    splitting: Given,
 ) -> None:
     """Train a model and report its filtered test metrics."""
-    changes = options.parse_settings(settings)
+    changes, several = options.parse_settings(settings), options.parse_seeds(seeds)
+    if several is not None and (seed or by):
+        raise InputError("--seeds goes with neither --seed nor --by.")
+    if by is not None:
+        check_choice("grouping", by, ("relation", "category"))
     import torch.distributed as dist
 
-    from kgc_pyg.data.readers.attributes import read_features, read_labels
-    from kgc_pyg.evaluation import METRICS
-    from kgc_pyg.training.models import model_defaults, passes_messages
+    from kgc_pyg.data.readers import attributes
+    from kgc_pyg.training.models import feature_models, takes_features
     from kgc_pyg.training.parallel import world
 
-    model_defaults(model.lower())  # a misspelt name fails before a long read
-    if features is not None and not passes_messages(model.lower()):
-        raise InputError("--features needs --model reade or --model sacn.")
-    graph = kgc_pyg.datasets.resolve(
-        data, columns=columns, encoding=encoding, separator=separator, holdout=holdout, seed=seed
-    )
+    # This also refuses a misspelt name, before a long read.
+    if not takes_features(model.lower()) and features is not None:
+        raise InputError(f"--features needs --model {' or --model '.join(feature_models())}.")
+    graph = read_and_tell(data, reading, splitting)
     if labels is not None:
-        graph.entity_labels = read_labels(labels, graph.entity_names, encoding)
+        graph.entity_labels = attributes.read_labels(labels, graph.entity_names, **reading)
     if features is not None:
-        graph.x = read_features(features, graph.entity_names, encoding)
+        graph.x = attributes.read_features(features, graph.entity_names, **reading)
+    if show_recipe:
+        rows = kgc_pyg.training.choose_recipe(model.lower(), graph, recipe, changes).explain()
+        return print_json(rows) if as_json else _print_recipe(rows)
+
+    job: dict[str, Any] = {"recipe": recipe, "settings": changes, "max_minutes": max_minutes}
+    job |= {"out": out, "device": device, "resume": resume, "overwrite": overwrite, "test": test}
     try:
-        run = kgc_pyg.train(
-            graph,
-            model,
-            recipe=recipe,
-            settings=changes,
-            out=out,
-            max_minutes=max_minutes,
-            seed=seed,
-            device=device,
-            resume=resume,
-            overwrite=overwrite,
-            test=test,
-        )
+        if several is None:
+            run = kgc_pyg.train(graph, model, seed=seed, **job)
+        else:
+            repeats = kgc_pyg.train_seeds(graph, model, seeds=several, **job)
     except KeyboardInterrupt:
         logger.info("Stopped.%s", " Go on with the same command and --resume." * (out is not None))
         raise
@@ -75,63 +85,61 @@ def train(
         dist.destroy_process_group()
     if rank > 0:
         return
-
     logger.info(f"Saved in {out}." if out else "Nothing was saved: --out RUN keeps the model.")
+    if several is None:
+        _report(run, by, as_json)
+    else:
+        _report_repeats(repeats, as_json)
+
+
+def _print_recipe(rows: list[dict[str, Any]]) -> None:
+    shown = (
+        [x["setting"], options.setting_text(x["value"]), x["origin"], x["meaning"]] for x in rows
+    )
+    print(table(["setting", "value", "from", "meaning"], shown), end="")
+
+
+def _summary(run: "Run", results: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    keys = "steps", "start_step", "best_step", "seconds", "seed", "hardware"
+    return {
+        **results.get("test", dict.fromkeys([*kgc_pyg.evaluation.METRICS, "baseline"])),
+        "model": run.record["title"],
+        **{key: run.record.get(key) for key in keys},
+        "valid": results.get("valid"),
+        "recipe": run.record.get("recipe"),
+    }
+
+
+def _report(run: "Run", by: str | None, as_json: bool) -> None:
+    results = with_yardsticks(run.record)
+    last = next(reversed(results), None)
+    if by is not None and last is not None:
+        results[last] = run.evaluate(last, by=by, baseline=True)
     if as_json:
-        keys = "steps", "start_step", "best_step", "seconds", "seed", "hardware"
-        print_json(
+        return print_json(_summary(run, results))
+    print_splits(results)
+    if by is not None and last is not None:
+        print_by(by, results[last])
+
+
+def _report_repeats(repeats: "Repeats", as_json: bool) -> None:
+    summaries = [_summary(run, with_yardsticks(run.record)) for run in repeats.runs]
+    mean, std, metrics = repeats.mean, repeats.std, kgc_pyg.evaluation.METRICS
+    if as_json:
+        return print_json(
             {
-                **run.metrics.get("test", dict.fromkeys(METRICS)),
-                "model": run.record["title"],
-                **{key: run.record[key] for key in keys},
-                "valid": run.metrics.get("valid"),
-                "recipe": run.record["recipe"],
+                **mean.get("test", dict.fromkeys(metrics)),
+                "std": std.get("test"),
+                "baseline": summaries[0].get("baseline"),
+                "model": summaries[0]["model"],
+                "valid": {**mean["valid"], "std": std["valid"]} if "valid" in mean else None,
+                "runs": summaries,
             }
         )
-    elif run.metrics:
-        print_groups("split", run.metrics)
-
-
-def evaluate(
-    run: options.RunFolder,
-    split: Annotated[str, Option(help="train, valid or test.")] = "test",
-    by: Annotated[str | None, Option(help="relation or category.")] = None,
-    ties: Annotated[str, Option(help="mean, random, optimistic or pessimistic.")] = "mean",
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-) -> None:
-    """Rank a split's heads and tails with a saved model."""
-    result = kgc_pyg.load(run, device=device).evaluate(split, by=by, ties=ties, seed=seed)
-    if as_json:
-        return print_json(result)
-    groups = result.pop(f"by_{by}", {})
-    print_groups("split", {split: result})
-    for row in groups.values():
-        row.update({f"{side} mrr": row.pop(side)["mrr"] for side in ("head", "tail")})
-    if by is not None:
-        print()
-        print_groups(by, groups)
-
-
-def inspect(
-    data: options.Data,
-    columns: options.Columns = None,
-    encoding: options.Encoding = "utf-8",
-    separator: options.Separator = None,
-    holdout: options.Holdout = 0.05,
-    seed: options.Seed = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Count a graph's triples, relation categories, duplicates, leaks and unseen entities."""
-    graph = kgc_pyg.datasets.resolve(
-        data, columns=columns, encoding=encoding, separator=separator, holdout=holdout, seed=seed
-    )
-    report = kgc_pyg.inspect(graph)
-    if as_json:
-        return print_json(report)
-    report |= {f"{name} relations": count for name, count in report.pop("categories").items()}
-    print(table(["", "count"], report.items()))
-    entities, relations = graph.entity_names, graph.relation_names
-    sample = [(entities[h], relations[r], entities[t]) for h, r, t in graph.rows()[:3].tolist()]
-    print(table(["head", "relation", "tail"], sample), end="")
+    for i, split in enumerate(mean):
+        rows = {f"seed {run.record['seed']}": run.metrics[split] for run in repeats.runs}
+        rows |= {"mean": mean[split], "standard deviation": std[split]}
+        if "baseline" in repeats.runs[0].record:
+            rows["guess by frequency"] = repeats.runs[0].record["baseline"][split]
+        print(end="\n" * bool(i))
+        print_groups(split, {name: {x: row[x] for x in metrics} for name, row in rows.items()})

@@ -15,6 +15,10 @@ def canonical(name: object) -> str:
     return unicodedata.normalize("NFC", str(name).strip()).replace("\N{NO-BREAK SPACE}", " ")
 
 
+def also_unknown(names: Sequence[object]) -> str:
+    return f" Also unknown ({len(names):,}): {', '.join(map(repr, names))}." if names else ""
+
+
 class Names:
     """Looks ids up by name or, failing that, by display label."""
 
@@ -36,17 +40,28 @@ class Names:
         """Whether this is a name or a label."""
         return name in self or canonical(name) in self._labelled
 
+    def unknown(self, name: object) -> InputError:
+        return unknown(self.kind, name, [*self.names, *self._labelled])
+
     def id(self, name: object) -> int:
         key = canonical(name)
         if key in self.ids:
             return self.ids[key]
         matches = self._labelled.get(key, [])
         if not matches:
-            raise unknown(self.kind, name, [*self.names, *self._labelled])
+            raise self.unknown(name)
         if len(matches) > 1:
             owners = ", ".join(repr(self.names[i]) for i in matches)
             raise InputError(f"The label {name!r} belongs to {owners}. Use one of those names.")
         return matches[0]
 
     def index(self, names: Iterable[object]) -> Tensor:
+        """The ids of some names. The error for unknown ones lists them all."""
+        names = list(names)
+        if missing := list(dict.fromkeys(name for name in names if not self.knows(name))):
+            raise InputError(f"{self.unknown(missing[0])}{also_unknown(missing[1:])}")
         return torch.tensor([self.id(name) for name in names], dtype=torch.long)
+
+    def distinct(self, names: str | Iterable[object]) -> Tensor:
+        """The sorted ids of one name or of several."""
+        return self.index([names] if isinstance(names, str) else names).unique()

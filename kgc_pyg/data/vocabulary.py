@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph
-from kgc_pyg.data.names import Names
+from kgc_pyg.data.names import Names, also_unknown
 from kgc_pyg.data.readers.columns import ROLES
 from kgc_pyg.data.readers.table import EMPTY, Table
 from kgc_pyg.errors import InputError
 
 MISSING = -1
+UNKNOWN = -2
 
 
 class Vocabulary:
@@ -24,20 +25,36 @@ class Vocabulary:
         self.entities = Names("entity", graph.entity_names, self.labels)
         self.relations = Names("relation", graph.relation_names)
 
-    def triples(self, table: Table, placeholder: str | None = None) -> Tensor:
-        """`[n, 3]` ids. An empty cell is `MISSING`, and so is a `placeholder` that is no name."""
+    def triples(
+        self, table: Table, placeholder: str | None = None, advice: str | None = ""
+    ) -> Tensor:
+        """`[n, 3]` ids. An empty cell is `MISSING`, and so is a `placeholder` that is no name.
+
+        Args:
+            advice: What to say after listing all unknown names. With `None`, they are no error
+                and become `UNKNOWN`.
+        """
+        kinds = self.entities, self.relations, self.entities
         ids = np.empty(table.codes.shape, dtype=np.int64)
-        for column, names in enumerate((self.entities, self.relations, self.entities)):
-            place, codes = pd.factorize(table.codes[:, column])
+        for column, names in enumerate(kinds):
+            position, codes = pd.factorize(table.codes[:, column])
             found = []
             for code, word in zip(codes, table.words[codes]):
+                if code == EMPTY or (word == placeholder and word not in names):
+                    found.append(MISSING)
+                    continue
                 try:
-                    blank = code == EMPTY or (word == placeholder and word not in names)
-                    found.append(MISSING if blank else names.id(word))
-                except InputError as error:
+                    found.append(names.id(word) if names.knows(word) else UNKNOWN)
+                except InputError as error:  # a label that several entities have
                     row = int((table.codes[:, column] == code).argmax())
                     raise InputError(f"{table.where(row)}: {error}") from None
-            ids[:, column] = np.array(found, dtype=np.int64)[place]
+            ids[:, column] = np.array(found, dtype=np.int64)[position]
+
+        rows, columns = (ids == UNKNOWN).nonzero()
+        if len(rows) and advice is not None:
+            first, *others = table.words[pd.unique(table.codes[rows, columns])]
+            cause = f"{kinds[columns[0]].unknown(first)}{also_unknown(others)}"
+            raise InputError(f"{table.where(int(rows[0]))}: {cause} {advice}".rstrip())
         return torch.from_numpy(ids)
 
     @cached_property

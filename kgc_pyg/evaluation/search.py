@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.evaluation.sweep import CHUNK_QUERIES, Sweep
 
@@ -17,10 +18,11 @@ def top_k(
     k = min(k, sum(map(len, sweep.blocks)))
     if not k or not len(anchor):
         return torch.zeros(len(anchor), k), anchor.new_zeros(len(anchor), k)
-    size = int(relation.max()) + 1
-    keys, place = (anchor * size + relation).to(sweep.device).unique(return_inverse=True)
-    found = [_search(sweep, x // size, x % size, k, known) for x in keys.split(CHUNK_QUERIES)]
-    scores, entities = (torch.cat(parts)[place].cpu() for parts in zip(*found))
+    sizes = [int(relation.max()) + 1]
+    keys, position = pack((anchor, relation), sizes).to(sweep.device).unique(return_inverse=True)
+    chunks = (unpack(chunk, sizes) for chunk in keys.split(CHUNK_QUERIES))
+    found = [_search(sweep, anchors, relations, k, known) for anchors, relations in chunks]
+    scores, entities = (torch.cat(parts)[position].cpu() for parts in zip(*found))
     return scores, entities
 
 
@@ -31,8 +33,8 @@ def _search(
     best = torch.full((len(anchor), k), -torch.inf, device=sweep.device)
     found = anchor.new_zeros(len(anchor), k)
     for block, entities in enumerate(sweep.blocks):
-        for start in range(0, len(anchor), sweep.rows):
-            rows = slice(start, start + sweep.rows)
+        served = sweep.serves(block, relation).nonzero()[:, 0]
+        for rows in served.split(sweep.rows) if len(served) else ():
             scores = sweep.scores(prepared, rows, block)
             if known is not None:
                 scores[known.among(anchor[rows], relation[rows], entities)] = -torch.inf

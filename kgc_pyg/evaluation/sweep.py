@@ -10,18 +10,16 @@ from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.errors import InputError
-from kgc_pyg.nn.dispatch import scorer
-from kgc_pyg.nn.scoring import Queries
+from kgc_pyg.evaluation.answer_types import AnswerTypes
+from kgc_pyg.nn import dispatch
+from kgc_pyg.nn.protocol import device_of
+from kgc_pyg.nn.scoring import Queries, Scorer
 
 CHUNK_QUERIES = 16384  # prepared at once
 BLOCK_CANDIDATES = 20480
 # glibc reuses freed blocks below 32 MiB, and maps larger ones afresh, page by page.
 _BLOCK_SCORES = {"cpu": 7 * 2**20, "cuda": 2**27}
 _PIECE = 1024
-
-
-def device_of(model: torch.nn.Module) -> torch.device:
-    return next(model.parameters()).device
 
 
 @contextmanager
@@ -55,53 +53,81 @@ def _in_pieces(make: Callable[..., Queries], *index: Tensor) -> Queries:
 
 
 class Sweep:
-    """A model's candidates in blocks. Make and use it under `inference`.
+    """A scorer's candidates in blocks. Make and use it under `inference`.
 
     Args:
-        model: The model, whose weights must not change while this is in use.
+        scorer: A `Scorer` or a model, whose weights must not change while this is in use.
         entities: The sorted, distinct candidates. By default, all entities.
         cache_bytes: How much memory prepared blocks may keep. The latest one is always kept.
+        types: With these, each block serves only the relations that its entities' types fit.
     """
 
-    def __init__(self, model: KGEModel, entities: Tensor | None = None, cache_bytes: int = 0):
-        self.device = device_of(model)
-        self.form = scorer(model)
-        self.cache_bytes = cache_bytes
-        self._choose(torch.arange(model.num_nodes) if entities is None else entities)
+    def __init__(
+        self,
+        scorer: Scorer | KGEModel,
+        entities: Tensor | None = None,
+        cache_bytes: int = 0,
+        types: AnswerTypes | None = None,
+    ) -> None:
+        self.scorer = scorer if isinstance(scorer, Scorer) else dispatch.scorer(scorer)
+        self.device, self.cache_bytes, self.types = self.scorer.device, cache_bytes, types
+        self._choose(torch.arange(self.scorer.num_nodes) if entities is None else entities)
 
     def _choose(self, entities: Tensor) -> None:
-        count = max(math.ceil(len(entities) / BLOCK_CANDIDATES), 1)
-        self.blocks = entities.to(self.device).split(max(math.ceil(len(entities) / count), 1))
-        self.rows = _BLOCK_SCORES.get(self.device.type, 2**23) // max(len(self.blocks[0]), 1024)
+        entities = entities.to(self.device)
+        groups = [entities] if self.types is None else self.types.split(entities)
+        self.blocks = [
+            block
+            for group in groups
+            if len(group)
+            for block in group.chunk(math.ceil(len(group) / BLOCK_CANDIDATES))
+        ]
+        longest = max([1024, *map(len, self.blocks)])
+        self.rows = _BLOCK_SCORES.get(self.device.type, 2**23) // longest
         self._cache: dict[int, Tensor] = {}
 
     def among(self, entities: Tensor) -> "Sweep":
-        """The same model over other candidates, with no need to pass its messages again."""
+        """The same scorer over other candidates."""
         other = copy.copy(self)
         other._choose(entities)
         return other
 
+    def serves(self, block: int, relation: Tensor) -> Tensor:
+        """Whether a block's entities are of a type that answers each directed relation."""
+        if self.types is None:
+            return torch.ones_like(relation, dtype=torch.bool)
+        return self.types.fits(relation, self.blocks[block][:1])
+
+    def locate(self, entities: Tensor) -> tuple[Tensor, Tensor]:
+        """The block of each of some candidates, and its column there."""
+        block, column = entities.new_zeros(2, self.scorer.num_nodes)
+        for i, members in enumerate(self.blocks):
+            block[members], column[members] = i, torch.arange(len(members), device=self.device)
+        return block[entities], column[entities]
+
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
-        return _in_pieces(self.form.queries, anchor, relation)
+        return _in_pieces(self.scorer.queries, anchor, relation)
 
     def candidates(self, block: int) -> Tensor:
         if block not in self._cache:
             if sum(kept.nbytes for kept in self._cache.values()) > self.cache_bytes:
                 self._cache.popitem()
-            prepare = lambda index: (self.form.candidates(index),)  # noqa: E731
+            prepare = lambda index: (self.scorer.candidates(index),)  # noqa: E731
             self._cache[block] = _in_pieces(prepare, self.blocks[block])[0]
         return self._cache[block]
 
     def scores(self, queries: Queries, rows: Tensor | slice, block: int) -> Tensor:
         """Some rows of prepared queries against one block of candidates."""
-        return refuse_nan(self.form.scores(tuple(x[rows] for x in queries), self.candidates(block)))
+        return refuse_nan(
+            self.scorer.scores(tuple(x[rows] for x in queries), self.candidates(block))
+        )
 
     def pairs(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """The score of each query's one given answer."""
 
         def score(anchor: Tensor, relation: Tensor, answer: Tensor) -> Queries:
-            queries = self.form.queries(anchor, relation)
-            return (self.form.pairs(queries, self.form.candidates(answer)),)
+            queries = self.scorer.queries(anchor, relation)
+            return (self.scorer.pairs(queries, self.scorer.candidates(answer)),)
 
         if not len(anchor):
             return torch.zeros(0)

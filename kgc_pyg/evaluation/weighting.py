@@ -1,17 +1,18 @@
 """The weights under which several models rank the validation split best together."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
-from kgc_pyg.data.known import both_sides
-from kgc_pyg.evaluation.metrics import known_triples, validation_sample
+from kgc_pyg.data.known import KnownTriples, both_sides
+from kgc_pyg.evaluation.answer_types import AnswerTypes
+from kgc_pyg.evaluation.metrics import validation_sample
 from kgc_pyg.evaluation.search import top_k
-from kgc_pyg.evaluation.sweep import Sweep, inference
+from kgc_pyg.evaluation.sweep import Sweep, inference, refuse_nan
+from kgc_pyg.nn.protocol import device_of
 
 _TRIPLES = 5000
 _RIVALS = 50
@@ -20,34 +21,27 @@ _ROUNDS = 3
 
 
 def _listed_scores(sweep: Sweep, anchor: Tensor, relation: Tensor, listed: Tensor) -> Tensor:
-    """`[n, m]` scores of each query's own entities, picked out of whole products."""
     anchor, relation, listed = (x.to(sweep.device) for x in (anchor, relation, listed))
-    queries, out = sweep.queries(anchor, relation), torch.zeros_like(listed, dtype=torch.float32)
-    for block, entities in enumerate(sweep.blocks):
-        for start in range(0, len(anchor), sweep.rows):
-            rows = slice(start, start + sweep.rows)
-            column = listed[rows] - entities[0]
-            inside = column.clamp(0, len(entities) - 1)
-            out[rows] += sweep.scores(queries, rows, block).gather(1, inside) * (column == inside)
-    return out.cpu()
+    return refuse_nan(sweep.scorer.listed(sweep.queries(anchor, relation), listed)).float().cpu()
 
 
-def _leads(models: Sequence[KGEModel], graph: KnowledgeGraph) -> tuple[Tensor, Tensor]:
+def _margins(models: Sequence[KGEModel], graph: KnowledgeGraph) -> tuple[Tensor, Tensor]:
     """`[n, m, models]`: how far the models' best wrong answers lie above the right one.
 
-    Also `[n, m]`, which of them count.
+    Also `[n, m]`, which of them count. Test triples are wrong answers like any other, or they
+    would have a say in the weights.
     """
     head, rel, tail = graph.valid_triples[validation_sample(graph, _TRIPLES)].T
     anchor, relation, answer = both_sides((head, rel, tail), graph.num_relations)
-    with ExitStack() as stack:
+    true = torch.cat([graph.rows("train"), graph.valid_triples])
+    sweeps, found = [], []
+    with inference(torch.nn.ModuleList(models)):
         for model in models:
-            stack.enter_context(inference(model))
-        sweeps, found = [Sweep(model) for model in models], []
-        known = {
-            device: known_triples(graph, "all", device) for device in {x.device for x in sweeps}
-        }
-        for sweep in sweeps:
-            best, entities = top_k(sweep, anchor, relation, _RIVALS, known[sweep.device])
+            device = device_of(model)
+            head, rel, tail = true.to(device).T
+            known = KnownTriples((head, rel, tail), graph.num_nodes, graph.num_relations)
+            sweeps.append(Sweep(model, types=AnswerTypes.of(graph, device)))
+            best, entities = top_k(sweeps[-1], anchor, relation, _RIVALS, known)
             found.append(torch.where(best > -torch.inf, entities, answer[:, None]))
         rivals = torch.cat(found, dim=1).sort().values
         listed = torch.cat([answer[:, None], rivals], dim=1)
@@ -58,12 +52,12 @@ def _leads(models: Sequence[KGEModel], graph: KnowledgeGraph) -> tuple[Tensor, T
 
 def fit_weights(models: Sequence[KGEModel], graph: KnowledgeGraph) -> Tensor:
     """Starts from the best model alone, and mixes another in for as long as MRR rises."""
-    leads, counts = _leads(models, graph)
-    spread = leads.std(dim=1).nan_to_num().mean(dim=0).clamp(min=1e-12)
-    leads = leads / spread
+    margins, counts = _margins(models, graph)
+    spread = margins.std(dim=1).nan_to_num().mean(dim=0).clamp(min=1e-12)
+    margins = margins / spread
 
     def mrr(weights: Tensor) -> float:
-        above = ((leads @ weights).sign() + 1) / 2  # a tie counts half
+        above = ((margins @ weights).sign() + 1) / 2  # a tie counts half
         return (1 / (1 + (above * counts).sum(dim=1))).mean().item()
 
     alone = torch.eye(len(models))

@@ -112,7 +112,7 @@ def test_names_stay_text_in_the_terminal_and_in_csv(cli):
     assert "[bold]x" in shown and "\\x1b[31mred" in shown and "\x1b" not in shown
     tails = {row["tail"] for row in csv.DictReader(io.StringIO(cli(*ask, "--format", "csv")))}
     assert {"'=1+1", "'@a", "a;'=b", "[bold]x"} <= tails
-    assert {row["tail"] for row in json.loads(cli(*ask, "--json"))} == {"hub", *odd}
+    assert {row["tail"] for row in json.loads(cli(*ask, "--json"))} == set(odd)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import torch
 from cases import Lookup, graph_of
 
 from kgc_pyg import InputError, Run
-from kgc_pyg.run.calibration import classification_metrics
+from kgc_pyg.run.answering.calibration import classification_metrics
 
 
 def test_calibration_recovers_the_probabilities_that_made_the_labels():

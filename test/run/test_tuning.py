@@ -4,6 +4,7 @@ import pytest
 
 import kgc_pyg
 from kgc_pyg import InputError
+from kgc_pyg.evaluation.evaluator import Evaluator
 from kgc_pyg.training import choose_recipe
 from kgc_pyg.training.search_space import search_space
 
@@ -30,15 +31,15 @@ def test_a_resumed_search_ends_as_an_unbroken_one_does(demo, tmp_path):
 
 
 def test_the_test_split_is_never_ranked(demo, monkeypatch):
-    splits, ranks = [], kgc_pyg.evaluation.metrics.ranks
+    splits, ranks = [], Evaluator.ranks
 
-    def spy(model, graph, split, **options):
+    def spy(self, scorer, split, subset=None):
         splits.append(split)
-        return ranks(model, graph, split, **options)
+        return ranks(self, scorer, split, subset)
 
-    monkeypatch.setattr(kgc_pyg.evaluation.metrics, "ranks", spy)
+    monkeypatch.setattr(Evaluator, "ranks", spy)
     kgc_pyg.tune(demo, "complex", trials=2, **SMALL)
-    assert splits == ["valid", "valid"]
+    assert set(splits) == {"valid"}
 
 
 def test_the_search_keeps_given_settings_and_every_part_of_reade(demo):

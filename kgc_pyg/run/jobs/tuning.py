@@ -13,11 +13,12 @@ import torch
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError, check_free
-from kgc_pyg.run import checkpoint
-from kgc_pyg.run.atomic import replacing
-from kgc_pyg.run.train import train
+from kgc_pyg.run.folder.atomic import replacing
+from kgc_pyg.run.jobs.fitting import fingerprint
+from kgc_pyg.run.jobs.resuming import check_same
+from kgc_pyg.run.jobs.train import train
 from kgc_pyg.training.loop import Diverged, derived_seed
-from kgc_pyg.training.recipes import RecipeSource, choose_recipe
+from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
 from kgc_pyg.training.search_space import search_space
 
 logger = logging.getLogger("kgc_pyg")
@@ -60,13 +61,13 @@ def tune(
     if trials < 1 or not isinstance(model, str):
         raise InputError("Tuning needs a model's name, and at least one trial.")
     target = _target(out, resume, overwrite)
-    graph = resolve(graph, seed=seed)
+    graph = resolve(graph)
     if not len(graph.valid_triples):
         raise InputError("Tuning needs validation triples, and this graph has none.")
     chosen = choose_recipe(model.lower(), graph, recipe, settings)
     start, space = chosen.flat(), search_space(chosen, settings or {})
     job = {"model": model.lower(), "recipe": start, "seed": seed, "max_minutes": max_minutes}
-    study = _study(target, {**job, "data": checkpoint.fingerprint(graph)}, resume)
+    study = _study(target, {**job, "data": fingerprint(graph)}, resume)
 
     while (number := len(study.trials)) < trials:
         params = {key: start[key] for key in space}
@@ -84,7 +85,8 @@ def tune(
 
 
 def _target(out: str | os.PathLike | None, resume: bool, overwrite: bool) -> Path | None:
-    checkpoint.check_resume(out, resume, overwrite)
+    if resume and (out is None or overwrite):
+        raise InputError("--resume needs --out, and does not go with --overwrite.")
     if out is None:
         return None
     target = Path(out).expanduser()
@@ -98,7 +100,7 @@ def _target(out: str | os.PathLike | None, resume: bool, overwrite: bool) -> Pat
 
 def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
     import optuna
-    from optuna.storages.journal import JournalFileBackend, JournalStorage
+    from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     storage = None
@@ -106,12 +108,16 @@ def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
         target.parent.mkdir(parents=True, exist_ok=True)
         if not resume:
             target.with_suffix(".trials").unlink(missing_ok=True)
-        storage = JournalStorage(JournalFileBackend(str(target.with_suffix(".trials"))))
+        # Optuna's default lock is a symbolic link, which Windows refuses to ordinary users.
+        path = str(target.with_suffix(".trials"))
+        storage = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
     study = optuna.create_study(
         storage=storage, study_name="kgc_pyg", direction="maximize", load_if_exists=True
     )
     if target is not None and "job" in study.user_attrs:
-        checkpoint.check_same_job(target.with_suffix(".trials"), study.user_attrs["job"], job)
+        saved, journal = study.user_attrs["job"], target.with_suffix(".trials")
+        check_same(journal, saved, {key: x for key, x in job.items() if key != "recipe"})
+        check_same(journal, stored_recipe(job["model"], saved["recipe"]).flat(), job["recipe"])
     study.set_user_attr("job", job)
     return study
 

@@ -1,23 +1,27 @@
 """`kgc_pyg.ensemble`."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import torch
 
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph
 from kgc_pyg.errors import InputError
-from kgc_pyg.evaluation.metrics import final_metrics
-from kgc_pyg.evaluation.weighting import fit_weights
 from kgc_pyg.nn import Ensemble
 from kgc_pyg.run import folder
+from kgc_pyg.run.jobs import fitting
 from kgc_pyg.run.load import load
+from kgc_pyg.run.record import Record, unfinished
 from kgc_pyg.run.run import Run
-from kgc_pyg.training.models import MODELS
+from kgc_pyg.run.stages import EnsembleStage, Job
 from kgc_pyg.training.parallel import choose_device
 
-_KEPT = ("model", "title", "arguments", "reciprocal", "recipe", "seed", "seconds", "metrics")
+logger = logging.getLogger("kgc_pyg")
+# What an ensemble keeps of each member's record.
+_KEPT = ("recipe", "seed", "max_minutes", "finished", "steps", "seconds", "metrics", "members")
 
 
 def _same(a: KnowledgeGraph, b: KnowledgeGraph) -> bool:
@@ -48,29 +52,26 @@ def ensemble(
         folder.check_target(Path(out).expanduser(), overwrite, advice)
     members = [run if isinstance(run, Run) else load(run) for run in runs]
     graph = members[0].graph
+    models, records = [], []
     for given, member in zip(runs, members):
-        if member.record["model"] not in MODELS:
-            raise InputError(f"{given} is no single model of this package, so it cannot join.")
+        if member.model is None:
+            raise InputError(f"{given} has no embedding model, so it cannot join.")
         if not _same(member.graph, graph):
             raise InputError(
                 f"{given} has other triples or splits than {runs[0]}, so one may have trained on "
-                "what the other holds out. An unsplit file is split by --seed: use the same one."
+                "what the other holds out. Train both on the same file, with the same --split-seed."
             )
+        models.append(member.model)
+        records.append(cast(Record, {k: x for k, x in member.record.items() if k in _KEPT}))
     if not len(graph.valid_triples):
         raise InputError("An ensemble is weighted on validation triples, and these runs have none.")
 
-    place = choose_device(device)
-    models = [member.model.to(place) for member in members]
-    model = Ensemble(models, graph.num_relations, fit_weights(models, graph)).to(place).eval()
-    record = {
-        "model": "ensemble",
-        "title": f"ensemble of {', '.join(member.record['title'] for member in members)}",
-        "members": [{key: member.record[key] for key in _KEPT} for member in members],
-        "finished": True,
-        "metrics": final_metrics(model, graph, test),
-        "history": [],
-    }
-    run = Run(model, graph, record)
+    device = choose_device(device)
+    stages = [EnsembleStage(Ensemble(models, graph.num_relations).to(device).eval(), records)]
+    job = Job(graph, device, {"hardware": fitting.hardware(device)})
+    run = Run(stages, graph, fitting.fit(stages, job, test))
+    if note := unfinished(run.record):
+        logger.warning("The ensemble %s.", note)
     if out is not None:
         run.save(out, overwrite)
     return run

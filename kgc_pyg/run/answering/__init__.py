@@ -1,0 +1,1 @@
+"""Answering queries by id, and the probabilities of answers."""

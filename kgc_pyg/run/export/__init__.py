@@ -1,0 +1,1 @@
+"""Vectors by name, for other programs."""

@@ -1,0 +1,1 @@
+"""Jobs that make runs: training, tuning and ensembling."""

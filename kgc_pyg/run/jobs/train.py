@@ -1,0 +1,134 @@
+"""`kgc_pyg.train`."""
+
+import logging
+import math
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch_geometric.nn import KGEModel
+
+from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.datasets import resolve
+from kgc_pyg.errors import InputError
+from kgc_pyg.evaluation.matching import check_fit, in_ids_of
+from kgc_pyg.run import folder
+from kgc_pyg.run.folder.recorder import Recorder
+from kgc_pyg.run.jobs import fitting
+from kgc_pyg.run.jobs.resuming import AnotherJob, find_earlier
+from kgc_pyg.run.load import load
+from kgc_pyg.run.record import Record
+from kgc_pyg.run.run import Run
+from kgc_pyg.run.stages import EmbeddingStage, Job, Stage
+from kgc_pyg.training.parallel import choose_device, join
+from kgc_pyg.training.prepare import prepare
+from kgc_pyg.training.recipes import RecipeSource
+from kgc_pyg.training.storage import describe
+
+TAKEN = "Go on with --resume, replace it with --overwrite, or name another --out."
+logger = logging.getLogger("kgc_pyg")
+
+
+def train(
+    graph: Any,
+    model: str | KGEModel = "optice",
+    *,
+    recipe: RecipeSource = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike | None = None,
+    max_minutes: float | None = None,
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    test: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Trains a model, keeps the weights that validated best, and ranks the test split.
+
+    Args:
+        graph: A `KnowledgeGraph`, a data set's name, or anything that `kgc_pyg.read` takes.
+        model: A model's name, or any `KGEModel`, which is then trained in place.
+        recipe: `quick` (the default), `auto`, `best`, `paper`, a TOML file or a dictionary.
+        settings: Changes to the recipe, such as `{"lr": 0.01}`.
+        out: The run folder. With none, nothing is written.
+        max_minutes: Fits the learning-rate schedule into this time, in place of `steps`.
+        seed: The seed of the first weights and of the sampling. It does not change the split.
+        device: By default, CUDA where there is one.
+        resume: Whether to go on from the checkpoint in `out`, if it has one, on the split
+            and the recipe that it started with.
+        overwrite: Whether to replace a run in `out`. It stays until the new one has finished.
+        test: Whether to rank the test split. Turn it off while tuning.
+        progress: Whether to show progress on standard error.
+    """
+    if max_minutes is not None and not 0 < max_minutes < math.inf:
+        raise InputError(f"--max-minutes must be above 0, not {max_minutes}.")
+    if resume and out is None:
+        raise InputError("--resume needs --out.")
+    if not isinstance(model, (str, KGEModel)):
+        raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
+    device, settings = choose_device(device), settings or {}
+    rank, processes = join(device)
+    target = None if out is None else Path(out).expanduser()
+    if target is not None and rank == 0:
+        folder.check_target(target, resume or overwrite, TAKEN)
+
+    graph, instance = resolve(graph), None if isinstance(model, str) else model
+    if instance is not None:
+        graph = in_ids_of(instance, graph)
+        check_fit(instance, graph)
+    name = model.lower() if isinstance(model, str) else describe(model).name
+    record: Record = {"model": name, "seed": seed, "max_minutes": max_minutes}
+    checkpoint = None
+    if target is not None and resume:
+        try:
+            earlier = find_earlier(target, record, graph, recipe, settings)
+        except AnotherJob:
+            if not overwrite:
+                raise
+            earlier = None
+        if earlier is not None and earlier.checkpoint is None:
+            run = load(target, model=instance, device=device)
+            run.record["start_step"] = run.record.get("steps", 0)
+            return run
+        if earlier is not None:
+            record, graph, checkpoint = earlier.job, earlier.graph, earlier.checkpoint
+            recipe, settings = earlier.recipe, {}
+
+    stages = _plan(graph, model, recipe, settings, seed, device)
+    record = record | fitting.describe(stages)
+    record |= {"data": fitting.fingerprint(graph), "hardware": fitting.hardware(device, processes)}
+    job = Job(graph, device, record, seed, max_minutes, progress and rank == 0, None, checkpoint)
+    if not len(graph.valid_triples) and rank == 0:
+        logger.warning(
+            "Nothing could be held out for validation, so training uses all %s training "
+            "triples and keeps its last weights.",
+            f"{graph.num_edges:,}",
+        )
+    with ExitStack() as stack:
+        if target is not None and rank == 0:
+            stack.enter_context(folder.locked(target))
+            folder.check_target(target, resume or overwrite, TAKEN)  # again, under the lock
+            job.recorder = Recorder(target, graph, resumed=checkpoint is not None)
+        record = fitting.fit(stages, job, test, distributed=processes > 1)
+        if job.recorder is not None:
+            record = job.recorder.finish(record, {x.file: x.tensors(graph) for x in stages})
+        if processes > 1:
+            dist.barrier()
+    return Run(stages, graph, record, shared=instance is not None)
+
+
+def _plan(
+    graph: KnowledgeGraph,
+    model: str | KGEModel,
+    recipe: RecipeSource,
+    settings: Mapping[str, Any],
+    seed: int,
+    device: torch.device,
+) -> list[Stage]:
+    """The stages of the run, not yet fitted."""
+    return [EmbeddingStage(*prepare(graph, model, recipe, settings, seed, device))]
