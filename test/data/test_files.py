@@ -4,6 +4,7 @@ import lzma
 
 import pandas as pd
 import pytest
+from advice import named
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,11 +14,6 @@ from kgc_pyg.data.names import canonical
 
 FACTS = [("ann", "knows", "bob"), ("bob", "knows", "zoë"), ("zoë", "lives in", "São Paulo")]
 CLEAN = "".join(",".join(row) + "\n" for row in FACTS)
-
-
-def named(graph, split="all"):
-    entities, relations = graph.entity_names, graph.relation_names
-    return [(entities[h], relations[r], entities[t]) for h, r, t in graph.rows(split).tolist()]
 
 
 @pytest.fixture
@@ -118,7 +114,7 @@ def test_any_names_survive_a_csv_file(tmp_path_factory, rows):
         (CLEAN + '"open,knows,bob\n' + CLEAN, "line 4"),
         ("who,what,whom,when\n" + lines("{h},{r},{t},2020"), "1: 'who'.*4: 'when'.*--columns"),
         ("drug,effect,protein\n" + CLEAN * 2, "line 1 may be a header"),
-        (CLEAN + "head,relation,tail\n" + CLEAN, "line 4 looks like a header"),
+        (CLEAN + "head,relation,tail\n" + CLEAN, "line 4 may be a header"),
         ("a,b;c;d,e\n", "--separator"),
         ("".join(f"e{i},e{i + 1},r{i % 2}\n" for i in range(30)), "second column seems"),
         ("a,b\nc,d\n", "three columns"),

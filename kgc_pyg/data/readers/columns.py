@@ -1,178 +1,228 @@
-"""Finding the head, relation and tail in a table, with or without a header."""
+"""Deciding how a table holds its triples: one reading goes on, and several stop."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kgc_pyg.data.names import canonical
-from kgc_pyg.data.readers.table import EMPTY, Table
+from kgc_pyg.data.readers import headers
+from kgc_pyg.data.readers.bodies import Body, below, headerless, named_header, possible_bodies, tidy
+from kgc_pyg.data.readers.layouts import Layout, possible_layouts
+from kgc_pyg.data.readers.options import Options, Reading, refusal
+from kgc_pyg.data.readers.table import EMPTY, ROLES, Table
 from kgc_pyg.errors import InputError
 
-Columns = str | Sequence[str | int] | None
-ROLES = ("head", "relation", "tail")
-# Where several columns have a name for one role, the earlier name wins.
-_NAMES = (
-    "head subject subj source src from entity1 node1 start h s x",
-    "relation predicate pred relationship rel property edge type verb label r p",
-    "tail object obj target dst dest destination to entity2 node2 end t o y",
-)
-_SUFFIXES = ("name", "id", "entity", "node", "type", "")
-_HEADER_ROWS = 20
+__all__ = ["ROLES", "decide", "offer"]
+_OFFERS = 8
+_LISTED_COLUMNS = 30
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", canonical(name).casefold())
+def decide(
+    table: Table, reading: Reading, blanks: int, known: bool, train: Layout | None = None
+) -> Layout | None:
+    """The one layout of a table, or `None` if it is empty.
+
+    Args:
+        blanks: How many of a row's three cells may be empty.
+        known: Every name will be looked up, where a wrong order or a header fails anyway.
+        train: The layout of the train file, if this table is another split of the same source.
+    """
+    wanted = _wanted(reading)
+    table = tidy(table)
+    if not len(table.codes):
+        return None
+    if train is not None and (layout := _like_train(table, train)):
+        return layout
+    if blanks and wanted is None and reading.relation is None:
+        table = _with_blank_column(table)
+    parts = [part for role in wanted or () for part in role]
+    chosen = [int(p) - 1 for p in parts] if all(map(str.isdecimal, parts)) else None
+    bodies = possible_bodies(
+        table, reading.header, chosen or [p for p in parts if not p.isdecimal()] or None, known
+    )
+    if len(bodies) == 1 and not len(bodies[0].table.codes):
+        return None
+
+    layouts = []
+    for body in bodies:
+        check_lengths(body, by_number=wanted is not None)
+        if wanted is None:
+            layouts += possible_layouts(body, reading.relation is not None, known)
+        elif layout := _chosen(body, wanted):
+            layouts.append(layout)
+    if len(bodies) == len(layouts) == 1 and not layouts[0].doubt:
+        return layouts[0]
+    raise _undecided(bodies, layouts, reading)
 
 
-def _known_columns(cells: list[str]) -> list[int | None]:
-    plain = [_plain(cell) for cell in cells]
-    found = []
-    for role, names in zip(ROLES, _NAMES):
-        # `head_type` is the type of the head, but `relation_type` is the relation.
-        suffixes = ["", *(s for s in _SUFFIXES if s != "type" or role == "relation")]
-        spellings = (name + suffix for name in names.split() for suffix in suffixes)
-        found.append(next((plain.index(s) for s in spellings if s in plain), None))
-    return found
+def _wanted(reading: Reading) -> list[list[str]] | None:
+    """The `columns` option: for each role, the columns to join."""
+    if reading.relation is not None and not str(reading.relation).strip():
+        raise InputError("--relation takes the name of the relation.")
+    if (given := reading.columns) is None:
+        return None
+    names = [str(c).strip() for c in (given.split(",") if isinstance(given, str) else given)]
+    if len(names) != len(set(names)) or len(names) != (3 if reading.relation is None else 2):
+        raise InputError(
+            "--columns takes three different columns, HEAD,RELATION,TAIL, or with --relation two, "
+            f"HEAD,TAIL. It got {given!r}."
+        )
+    roles = [[part.strip() for part in re.split(r"(?<=[^+])\+(?=[^+])", name)] for name in names]
+    return roles if len(roles) == 3 else [roles[0], [], roles[1]]
 
 
-def _named_columns(cells: list[str], names: list[str] | None) -> list[int] | None:
-    """The columns of the three roles, if `cells` is a header."""
-    if names is None:
-        found = _known_columns(cells)
+def column_of(table: Table, name: str) -> int | None:
+    """The column with this name or, failing that, this number."""
+    column = headers.find_column(table.header or [], name)
+    if column is None and name.isdecimal() and 1 <= int(name) <= table.width:
+        return int(name) - 1
+    return column
+
+
+def _chosen(body: Body, wanted: list[list[str]]) -> Layout | None:
+    table = body.table
+    parts = [part for role in wanted for part in role]
+    # Numbers are names only where they all are, as in a DataFrame with pandas' default columns.
+    if all(map(str.isdecimal, parts)) and (
+        table.unit == "line" or not set(parts) <= set(table.header or ())
+    ):
+        table = replace(table, header=None)
+    found = {part: column_of(table, part) for part in parts}
+    columns = {part: column for part, column in found.items() if column is not None}
+    if len(set(columns.values())) < len(found):
+        return None
+    head, relation, tail = (tuple(columns[part] for part in role) for role in wanted)
+    return Layout(body, head, relation, tail)
+
+
+def _like_train(table: Table, train: Layout) -> Layout | None:
+    """The train file's layout, unless this table has other names or plainly another order."""
+    header = train.body.table.header
+    if table.header is not None:
+        return train._replace(body=Body(table)) if table.header == header else None
+    if (
+        header
+        and any(header)
+        and (row := named_header(table, [n for n in header if n])) is not None
+    ):
+        same = table.row(row)[: len(header)] == header[: table.width]
+        body = below(table, row) if same else None
+    elif named_header(table, None) is None:
+        body = headerless(table)
     else:
-        folded = [canonical(cell).casefold() for cell in cells]
-        wanted = [canonical(name).casefold() for name in names]
-        found = [folded.index(name) if name in folded else None for name in wanted]
-    columns = [column for column in found if column is not None]
-    return columns if len(set(columns)) == 3 else None
-
-
-def _split_option(columns: Columns) -> tuple[list[str] | None, list[int] | None]:
-    """The `columns` option as names, or else as positions."""
-    if columns is None:
-        return None, None
-    names = [str(c).strip() for c in (columns.split(",") if isinstance(columns, str) else columns)]
-    if len(names) != 3 or len(set(names)) != 3:
-        raise InputError(
-            f"--columns takes three different columns, HEAD,RELATION,TAIL, not {columns!r}."
-        )
-    return names, [int(name) - 1 for name in names] if all(map(str.isdecimal, names)) else None
-
-
-def _no_columns(table: Table, cells: list[str], problem: str) -> InputError:
-    listed = ", ".join(f"{i}: {cell[:40]!r}" for i, cell in enumerate(cells, 1))
-    return InputError(
-        f"{table.source}: {problem} Its columns are {listed}. Name three with "
-        "--columns HEAD,RELATION,TAIL (in Python, columns=...): by their names under a header, "
-        "or by their numbers in a file that has none."
-    )
-
-
-def _below_header(table: Table, row: int, columns: list[int]) -> Table:
-    """Drops the header, its repeats and the title above it."""
-    chosen = table.codes[:, columns]
-    complete = np.flatnonzero((chosen[:row] != EMPTY).all(axis=1))
-    if len(complete):
-        raise InputError(
-            f"{table.where(row)} looks like a header, but {table.unit} "
-            f"{table.lines[complete[0]]} above it looks like a triple. Remove the lines above the "
-            "header, or read every line as a triple with --columns 1,2,3."
-        )
-    keep = (chosen != chosen[row]).any(axis=1)
-    keep[:row] = False
-    return table.take(keep)
-
-
-def _looks_like_header(table: Table, columns: list[int]) -> bool:
-    """Whether the first row holds three labels that the rest of the file never uses."""
-    codes = table.codes[:, columns]
-    if len(codes) < 2 or np.isin(codes[0], codes[1:]).any():
-        return False
-    cells = list(table.words[codes[0]])
-    if sum(column is not None for column in _known_columns(cells)) >= 2:
-        return True
-    uses = np.bincount(codes[1:, 1])
-    labels = all(re.fullmatch(r"[^\W\d][\w .-]{0,40}", cell) for cell in cells)
-    return labels and len(codes) > 5 and not (uses == 1).any()
-
-
-def _entities_in_the_middle(table: Table, columns: list[int]) -> bool:
-    """Whether the second column has the names of another, and the remaining one has few."""
-    first, middle, last = (
-        np.bincount(table.codes[:, i], minlength=len(table.words)) > 0 for i in columns
-    )
-    return len(table.codes) >= 20 and any(
-        2 * (middle & end).sum() > middle.sum() > 2 * other.sum()
-        for end, other in ((first, last), (last, first))
-    )
-
-
-def _locate(table: Table, option: Columns) -> tuple[Table, list[int]]:
-    names, positions = _split_option(option)
-    if table.header is not None:
-        if columns := _named_columns(table.header, names):
-            return table, columns
-    elif positions is None:
-        for row in range(min(len(table.codes), _HEADER_ROWS)):
-            if columns := _named_columns(table.row(row), names):
-                return _below_header(table, row, columns), columns
-
-    filled = table.codes != EMPTY
-    cells = table.header or table.row(int(filled[:_HEADER_ROWS].sum(axis=1).argmax()))
-    if positions is not None and all(0 <= i < filled.shape[1] for i in positions):
-        if table.header is None and _named_columns([cells[i] for i in positions], None):
-            table = _below_header(table, 0, positions) if table.row(0) == cells else table
-        return table, positions
-    if names is not None:
-        raise _no_columns(table, cells, f"cannot find the columns {', '.join(names)}.")
-
-    columns = np.flatnonzero(filled.any(axis=0)).tolist()
-    if len(columns) > 3:
-        long = np.flatnonzero(filled.sum(axis=1) > 3)
-        if 0 < 2 * len(long) < len(filled):
-            raise InputError(
-                f"{table.where(long[0])} has more than three cells: {table.row(long[0])}. "
-                "Put quotes round a name that holds the separator, or choose with --columns."
+        body = None
+    if body is None or max(sum(train.columns, ())) >= table.width:
+        return None
+    if body.table.header is None and train.relation:
+        relations = set(train.body.table.words[train.body.table.distinct(train.relation[0])])
+        own, middle = (
+            np.array(
+                [word in relations for word in body.table.words[body.table.sample().codes[:, c]]]
             )
-        raise _no_columns(table, cells, "cannot tell which columns hold the triples.")
-    if len(columns) < 3:
-        if filled.shape[1] != 3:
-            raise _no_columns(table, cells, "a triple needs three columns.")
-        columns = [0, 1, 2]
-    if table.header is not None:
-        known = _known_columns([cells[i] for i in columns])
-        if any(column not in (None, role) for role, column in enumerate(known)):
-            raise _no_columns(table, cells, "cannot tell the order of the columns.")
-    elif filled[0, columns].all() and _looks_like_header(table, columns):
-        raise _no_columns(table, cells, f"line {table.lines[0]} may be a header or a triple.")
-    if _entities_in_the_middle(table, columns):
-        raise _no_columns(table, cells, "the second column seems to hold entities, not relations.")
-    return table, columns
+            for c in (train.relation[0], 1)
+        )
+        if middle.sum() > own.sum() or (
+            not own[0] and len(possible_bodies(table, None, None, False)) > 1
+        ):
+            return None
+    if body.table.header is None and header and len(header) == table.width:
+        body = body._replace(table=replace(body.table, header=header))
+    check_lengths(
+        body, by_number=body.table.header is None and table.width <= train.body.table.width
+    )
+    return train._replace(body=body)
 
 
 def _with_blank_column(table: Table) -> Table:
     """Queries may come as two columns: those that a header names, or else head and relation."""
-    found = _known_columns(table.header or table.row(0))
-    named = sum(column is not None for column in found) == 2
-    order = [2 if column is None else column for column in found] if named else [0, 1, 2]
-    table = table.take(slice(1, None)) if named and table.header is None else table
-    return replace(table, codes=np.pad(table.codes, ((0, 0), (0, 1)))[:, order], header=list(ROLES))
-
-
-def select_triples(table: Table, columns: Columns = None, blanks: int = 0) -> Table:
-    """Cuts a table down to three columns. A row may have up to `blanks` empty cells."""
-    table = table.take((table.codes != EMPTY).any(axis=1))
-    if not len(table.codes):
-        return replace(table, codes=np.zeros((0, 3), dtype=np.int32))
-    if blanks and table.codes.shape[1] == 2:
-        table = _with_blank_column(table)
-    table, chosen = _locate(table, columns)
-    table = replace(table, codes=table.codes[:, chosen])
-    empty = table.codes == EMPTY
-    for row in np.flatnonzero(empty.sum(axis=1) > blanks)[:1]:
-        missing = " or ".join(role for role, gone in zip(ROLES, empty[row]) if gone)
-        advice = " If it is a title, put the header head,relation,tail under it." * int(row == 0)
-        raise InputError(f"{table.where(row)} has no {missing}: {table.row(row)}.{advice}")
+    cells = table.header or table.row(0)
+    roles = headers.HEADS, headers.RELATIONS | headers.VAGUE_RELATIONS, headers.TAILS
+    for row in range(1 if table.header else min(len(table.codes), 20)):
+        cells = table.header or table.row(row)
+        stems = [headers.stem_and_facet(cell)[0] for cell in cells]
+        missing = [name for name, words in zip(ROLES, roles) if words.isdisjoint(stems)]
+        if len(missing) == 1 and sum(map(bool, cells)) == 2:
+            body = table if table.header else below(table, row).table
+            order = [next((i for i, s in enumerate(stems) if s in words), -1) for words in roles]
+            codes = np.pad(body.codes, ((0, 0), (0, 1)))[:, order]
+            return replace(body, codes=codes, header=list(ROLES), lengths=None)
+    if table.width == 2:
+        header = table.header and [*table.header, ""]
+        return replace(table, codes=np.pad(table.codes, ((0, 0), (0, 1))), header=header)
     return table
+
+
+def check_lengths(body: Body, by_number: bool) -> None:
+    """Refuses a row with too many cells, since a separator inside a name has shifted the rest."""
+    table = body.table
+    if table.lengths is None or not len(table.codes):
+        return
+    if body.header_length:
+        length = body.header_length
+        long = (table.codes[:, length:] != EMPTY).any(axis=1)
+        if sum(map(bool, table.header or ())) > 3:  # the cell that was pushed out may be empty
+            long |= table.lengths > max(length, np.median(table.lengths))
+        problem = "has more cells than the header"
+    elif not by_number:
+        long = np.count_nonzero(table.codes, axis=1) > 3
+        long &= 2 * long.sum() <= len(long)
+        problem = "has more than three cells"
+    else:
+        return
+    if long.any():
+        row = int(long.argmax())
+        raise InputError(
+            f"{table.where(row)} {problem}: {table.shown(row)}. Put quotes round a name that holds "
+            "the separator, or give every column a name in a header."
+        )
+
+
+def offer(layout: Layout, reading: Reading, header: bool | None = None) -> tuple[Options, str]:
+    """The options that choose a layout, and its first triple."""
+    table = layout.body.table
+    numbers = table.unit == "line" and any(name.isdecimal() for name in table.header or ())
+    names = [
+        "+".join(str(column + 1) if numbers else table.name(column) for column in role)
+        for role in layout.columns
+    ]
+    options: dict[str, str | bool] = {} if header is None else {"header": header}
+    if reading.columns is None:
+        options["columns"] = ",".join(filter(None, names))
+    if not layout.relation and reading.relation is None:
+        options["relation"] = "NAME"
+    complete = (table.codes[:, sum(layout.columns, ())] != EMPTY).all(axis=1)
+    cells = table.row(int(complete.argmax()))
+    triple = [
+        ":".join(cells[c] for c in role) or reading.relation or "NAME" for role in layout.columns
+    ]
+    return options, "reads " + ", ".join(repr(cell[:40]) for cell in triple)
+
+
+def _undecided(bodies: list[Body], layouts: list[Layout], reading: Reading) -> InputError:
+    table = bodies[0].table
+    cells = table.header or table.row(int(np.count_nonzero(table.codes[:20], axis=1).argmax()))
+    listed = [f"{i}: {cell[:40]!r}" for i, cell in enumerate(cells, 1) if cell][:_LISTED_COLUMNS]
+    if not layouts:
+        problem = f"cannot find the columns {reading.columns!r}."
+        if reading.columns is None:
+            problem = "a triple needs three columns. If it has them, name the --separator."
+    elif len(bodies) > 1:
+        line = bodies[1].table.lines[bodies[0].title_lines - bodies[1].title_lines]
+        problem = f"{table.unit} {line} may be a header or a triple."
+    else:
+        problem = layouts[0].doubt or "more than one choice of columns fits."
+    layouts = [layout for layout in layouts if len(layout.body.table.codes)]
+    offers = []
+    for body in bodies:
+        header = body is bodies[0] if len(bodies) > 1 else None
+        own = [layout for layout in layouts if layout.body is body][: _OFFERS // len(bodies)]
+        for layout in own:
+            options, effect = offer(layout, reading, header)
+            if len(own) == 1 and not layout.doubt:
+                options = {key: value for key, value in options.items() if key != "columns"}
+            offers.append((options, effect))
+    return refusal(
+        f"{table.source}: {problem} Its columns are {', '.join(listed)}, and --columns "
+        "HEAD,RELATION,TAIL takes any three, by name or number.",
+        *offers,
+    )

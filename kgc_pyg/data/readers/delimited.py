@@ -1,54 +1,42 @@
-"""CSV, TSV and their relatives, compressed or not."""
+"""CSV, TSV and their relatives."""
 
-import codecs
 import csv
 import itertools
-import lzma
 import re
-import tarfile
-import zipfile
-import zlib
-from array import array
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from pandas.io.common import get_handle
+import pyarrow.compute as pc
 
-from kgc_pyg.data.readers.table import EMPTY, Table, encode
+from kgc_pyg.data.readers.limits import MAX_NAME
+from kgc_pyg.data.readers.options import refusal
+from kgc_pyg.data.readers.table import Block, Table, blocks, from_blocks
 from kgc_pyg.errors import InputError
 
-DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _SAMPLE_LINES = 200
-_CHUNK_ROWS = 500  # few enough that the rows die before the garbage collector ages them
+_BLOCK_CHARACTERS = 2**20
+_NAMED = {"tab": "\t", r"\t": "\t", "space": " "}
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+_TOO_LONG = f"a name has at most {MAX_NAME:,} characters"
 
 
-def read_delimited(path: Path, encoding: str, separator: str | None, width: int) -> Table:
+def read_delimited(text: IO[str], source: str, separator: str | None, width: int) -> Table:
     """Reads every cell as text. `width` is the least number of columns that the caller needs."""
-    try:
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError:
-        raise InputError(f"--encoding {encoding} is not an encoding that Python knows.") from None
-    try:
-        with get_handle(path, "r", encoding=codec, compression="infer") as handles:
-            lines = iter(handles.handle)
-            sample = list(itertools.islice(lines, _SAMPLE_LINES))
-            if any("\0" in line for line in sample):
-                raise UnicodeError
-            separator = separator or _separator(sample, path, width)
-            return _parse(itertools.chain(sample, lines), separator, path)
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding} text. Name its encoding, such as --encoding cp1252 or "
-            "--encoding utf-16 (in Python, encoding=...), or save it as CSV UTF-8."
-        ) from None
-    except InputError:
-        raise
-    except (*DAMAGED, ValueError, ImportError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
+    first = text.readlines(_BLOCK_CHARACTERS)
+    if any("\0" in line for line in first[:_SAMPLE_LINES]):
+        raise UnicodeError
+    if first and (declared := re.fullmatch(r'"?sep=(.)"?\s*', first[0])):
+        first[0], separator = "", separator or declared[1]
+    separator = separator or _separator(first[:_SAMPLE_LINES], source, width)
+    separator = _NAMED.get(separator, separator)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise InputError(f"--separator is one character, 'tab' or 'space', not {separator!r}.")
+    batches = itertools.chain([first], iter(lambda: text.readlines(_BLOCK_CHARACTERS), []))
+    clean = _unquote if separator == "\t" else None
+    return from_blocks(_split(batches, separator, source), source, clean)
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
@@ -57,61 +45,85 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _separator(sample: list[str], path: Path, width: int) -> str:
-    if sample and (declared := re.fullmatch(r"sep=(.)\s*", sample[0])):
-        sample[0] = ""
-        return declared[1]
-
-    def rows(separator: str) -> list[list[str]]:
-        return [row for row in _reader(sample, separator, False) if "".join(row).strip()]
-
+def _separator(sample: list[str], source: str, width: int) -> str:
+    """The separator that gives the most lines `width` cells or more."""
     if width == 1:  # a list of names, where commas and spaces are part of the name
         return "\t"
-    parsed = {separator: rows(separator) for separator in "\t,;|"}
-    fits = {sep: sum(len(row) >= width for row in found) for sep, found in parsed.items()}
-    if 2 * fits["\t"] > len(parsed["\t"]):
-        return "\t"
-    best = [separator for separator, count in fits.items() if count == max(fits.values())]
-    if not fits[best[0]]:
-        if all(len(row) == width for row in rows(" ")) and not any("\t" in x for x in sample):
-            return " "
-        return max(parsed, key=lambda separator: sum(map(len, parsed[separator])))
-    if len(best) > 1 and best[0] != "\t":
-        raise InputError(
-            f"{path}: both {best[0]!r} and {best[1]!r} could separate the columns. "
-            "Choose one with --separator."
-        )
-    return best[0]
+    sample = [line[:MAX_NAME].strip(" \r\n") for line in sample if line.strip()]
+    sample = [line for line in sample if not line.startswith("#")] or sample
+    lengths = {
+        separator: [len(next(_reader([line], separator, False))) for line in sample]
+        for separator in "\t,;| "
+    }
+    spaced = lengths.pop(" ")
+    for least in range(width, 1, -1):
+        fits = {sep: sum(length >= least for length in found) for sep, found in lengths.items()}
+        if 2 * fits["\t"] > len(sample):
+            return "\t"
+        most = max(fits.values())
+        # Names have spaces, so spaces separate only where nothing else is on most lines.
+        if sample and 2 * max(sum(n > 1 for n in found) for found in lengths.values()) <= len(
+            sample
+        ):
+            length, count = Counter(spaced).most_common(1)[0]
+            if length >= least and count > max(most, len(sample) // 2):
+                return " "
+        best = [separator for separator, count in fits.items() if count == most]
+        if most and len(best) > 1 and best[0] != "\t":
+            raise refusal(
+                f"{source}: both {best[0]!r} and {best[1]!r} could separate the columns.",
+                *(({"separator": sep}, f"{max(lengths[sep])} columns") for sep in best),
+            )
+        if most:
+            return best[0]
+    return "\t"
 
 
-def _parse(lines: Iterable[str], separator: str, path: Path) -> Table:
-    separator = "\t" if separator in ("tab", r"\t") else separator
-    if len(separator) != 1:
-        raise InputError(f"--separator is one character, or 'tab', not {separator!r}.")
-    reader = _reader(lines, separator, True)
-    chunks, ends = [], array("q", [0])
+def _split(batches: Iterator[list[str]], separator: str, source: str) -> Iterator[Block]:
+    """Arrow splits lines many times faster, until a quote mark calls for the CSV parser."""
+    done = 0
+    for batch in batches:
+        lines = pa.array(batch, pa.large_string())
+        if separator != "\t" and pc.any(pc.match_substring(lines, '"')).as_py():
+            rest = itertools.chain(batch, itertools.chain.from_iterable(batches))
+            yield from blocks(_quoted_rows(rest, separator, source, done))
+            return
+        if separator == " ":
+            rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+        else:
+            rows = pc.split_pattern(pc.ascii_rtrim(lines, "\r\n"), separator)
+        long = pc.greater(pc.utf8_length(rows.values), MAX_NAME)
+        if pc.any(long).as_py():
+            line = done + 1 + rows.value_parent_indices().filter(long)[0].as_py()
+            raise InputError(f"{source}, line {line} is past the limit: {_TOO_LONG}.")
+        yield rows, np.arange(done + 1, done + 1 + len(batch))
+        done += len(batch)
+
+
+def _quoted_rows(
+    lines: Iterable[str], separator: str, source: str, done: int
+) -> Iterator[tuple[int, list[str]]]:
+    start = 1  # the line on which the next row starts
+    end = re.escape(separator)
+    padded = re.compile(rf'((?:^|(?<={end})) *"(?:[^"]|"")*+")(?:[ \t\xa0]+(?={end}|\r|$))?')
+
+    def unpadded() -> Iterator[str]:
+        """The strict parser takes nothing between a closing quote and the separator."""
+        for number, line in enumerate(lines, 1):
+            if number == start and ('" ' in line or '"\t' in line or '"\xa0' in line):
+                line = padded.sub(r"\1", line)
+            yield line
+
+    reader = _reader(unpadded(), separator, True)
     try:
-        while True:
-            rows = []
-            for row in itertools.islice(reader, _CHUNK_ROWS):
-                rows.append(row)
-                ends.append(reader.line_num)
-            chunks.append(pa.array(rows, pa.list_(pa.large_string())))
-            if len(rows) < _CHUNK_ROWS:
-                break
+        for row in reader:
+            yield done + start, row
+            start = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{path}, line {ends[-1] + 1}: {error}. A quoted cell must end at its closing quote, "
-            "a quote mark inside it is written twice, and a name has at most "
-            f"{csv.field_size_limit():,} characters."
+            f"{source}, line {done + start}: {error}. A quoted cell must end at its closing quote, "
+            f"a quote mark inside it is written twice, and {_TOO_LONG}."
         ) from None
-
-    lengths = np.concatenate([chunk.value_lengths().to_numpy() for chunk in chunks])
-    cells = pa.chunked_array([chunk.values for chunk in chunks])
-    flat, words = encode(cells, _unquote) if separator == "\t" else encode(cells)
-    codes = np.full((len(lengths), lengths.max(initial=0)), EMPTY, dtype=np.int32)
-    codes[np.arange(codes.shape[1]) < lengths[:, None]] = flat
-    return Table(codes, words, np.asarray(ends)[:-1] + 1, str(path))
 
 
 def _unquote(texts: list[str], counts: np.ndarray) -> list[str]:

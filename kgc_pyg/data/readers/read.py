@@ -1,53 +1,56 @@
 """`kgc_pyg.read`."""
 
 import copy
-import logging
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 from torch_geometric.data import Data, Dataset, HeteroData
 from torch_geometric.datasets import FB15k_237
 
 from kgc_pyg.data.assembly import Parts, assemble
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph
-from kgc_pyg.data.readers.columns import ROLES, Columns, select_triples
-from kgc_pyg.data.readers.files import read_table, split_files
+from kgc_pyg.data.readers.columns import decide
+from kgc_pyg.data.readers.files import from_array, read_table
+from kgc_pyg.data.readers.folders import is_folder_of_splits, split_files
+from kgc_pyg.data.readers.options import Reading
 from kgc_pyg.data.readers.pyg import from_data, from_hetero_data
-from kgc_pyg.data.readers.table import Table, from_frame, merge_words
+from kgc_pyg.data.readers.table import ROLES, Table, from_frame, merge_words
+from kgc_pyg.data.readers.triples import Cut, cut, settle_numbers
 from kgc_pyg.data.split import HOLDOUT
+from kgc_pyg.data.types import type_attributes
 from kgc_pyg.errors import InputError
 
-Source: TypeAlias = str | os.PathLike | pd.DataFrame | Sequence[Sequence[Any]]
-logger = logging.getLogger("kgc_pyg")
+Source: TypeAlias = str | os.PathLike | pd.DataFrame | np.ndarray | Tensor | Sequence[Sequence[Any]]
 
 
 def read(
     source: Source | Mapping[str, Source] | Data | HeteroData | Dataset,
     *,
-    columns: Columns = None,
-    encoding: str = "utf-8",
-    separator: str | None = None,
     holdout: float = HOLDOUT,
     seed: int = 0,
+    **options: Any,
 ) -> KnowledgeGraph:
     """Reads triples, keeps each once, and splits them if they come unsplit.
 
+    A table that can be read in more than one way raises an `InputError` with the option for each.
+
     Args:
-        source: A file, a folder of train, valid and test files, a DataFrame, a list of triples,
-            a dictionary from split to any of those, a PyG `Data`, `HeteroData` or data set, or
-            three `Data` objects for train, valid and test.
-        columns: The head, relation and tail columns, by name or by number from 1.
-        encoding: The encoding of a text file.
-        separator: The separator of a text file. By default it is detected.
+        source: A file, a folder of train, valid and test files, a DataFrame, an array, a list of
+            triples, a dictionary from split to any of those, a PyG `Data`, `HeteroData` or data
+            set, or three such objects for train, valid and test.
         holdout: The share of unsplit triples that validation and test each get.
         seed: The seed of that split.
+        options: The fields of `Reading`, such as `columns`, `encoding` and `separator`.
     """
+    reading = Reading(**options)
     if isinstance(source, FB15k_237):  # one object holds one split
         source = [FB15k_237(source.root, split)[0] for split in ("train", "val", "test")]
     elif isinstance(source, Dataset):
@@ -55,70 +58,121 @@ def read(
     if isinstance(source, KnowledgeGraph):
         return source if source.edge_type.is_cpu else copy.copy(source).cpu()
 
-    if isinstance(source, HeteroData):
-        parts = from_hetero_data(source)
-    elif isinstance(source, Data):
-        parts = from_data([source])
-    elif isinstance(source, (list, tuple)) and source and isinstance(source[0], Data):
-        parts = from_data(list(source))
+    graphs: Any = source if isinstance(source, (list, tuple)) and source else [source]
+    if isinstance(graphs[0], (Data, HeteroData)):
+        if len(graphs) not in (1, 3):
+            raise InputError(f"Give three Data objects (train, valid, test), not {len(graphs)}.")
+        parts = (from_data if isinstance(graphs[0], Data) else from_hetero_data)(list(graphs))
+    elif isinstance(source, Mapping):
+        if not {"train"} <= set(source) <= set(SPLITS):
+            raise InputError(
+                f"The splits are train and optionally valid and test, not {[*source]}."
+            )
+        parts = _from_tables(source, reading)
+    elif isinstance(source, (str, os.PathLike)) and is_folder_of_splits(Path(source).expanduser()):
+        files, others = split_files(Path(source).expanduser())
+        parts = _from_tables(files, reading)
+        parts.reading["ignored_files"] = others
     else:
-        sources: Mapping[str, Source] = {"train": source}
-        if isinstance(source, Mapping):
-            sources = source
-            if not {"train"} <= set(sources) <= set(SPLITS):
-                raise InputError(
-                    f"The splits are train and optionally valid and test, not {[*sources]}."
-                )
-        elif isinstance(source, (str, os.PathLike)) and _is_folder_of_splits(Path(source)):
-            sources = split_files(Path(source).expanduser())
-        options: dict[str, Any] = {"columns": columns, "encoding": encoding, "separator": separator}
-        parts = _number({s: read_named(sources[s], **options) for s in SPLITS if s in sources})
-    splits, entities, relations, extras = parts
-    left_out = Counter(literals=extras.pop("literals", 0))
-    return assemble(Parts(splits, entities, relations, extras, left_out=left_out), holdout, seed)
+        parts = _from_tables({"train": source}, reading)
+    return assemble(parts, holdout, seed)
 
 
-def _is_folder_of_splits(path: Path) -> bool:
-    return path.expanduser().is_dir() and path.suffix != ".parquet"
+def read_named(source: Source, *, blanks: int = 0, known: bool = False, **options: Any) -> Table:
+    """Reads rows of head, relation and tail as names, in order and with their repeats.
+
+    Args:
+        blanks: How many of a row's cells may be empty, as in a query.
+        known: The caller looks every name up. A header or a wrong order fails there, so the
+            table is not refused for looking as if it had one. Queries are always read so.
+        options: The fields of `Reading`.
+    """
+    reading, known = Reading(**options), known or blanks > 0
+    if blanks and reading.false_rows is None:  # a question is neither true nor false
+        reading = replace(reading, false_rows="none")
+    table = _table(source, reading, 2 if blanks else 3)
+    layout = decide(table, reading, blanks, known)
+    table = (cut(layout, reading, blanks, known) if layout else Cut.empty(table)).table
+    settle_numbers([table], reading.whole_numbers)
+    return table
 
 
-def read_named(
-    source: Source,
-    *,
-    columns: Columns = None,
-    encoding: str = "utf-8",
-    separator: str | None = None,
-    blanks: int = 0,
-) -> Table:
-    """Reads rows of head, relation and tail as names, in order and with their repeats."""
+def _table(source: Source, reading: Reading, width: int) -> Table:
+    width = width if reading.relation is None else 2
     if isinstance(source, (str, os.PathLike)):
-        table = read_table(Path(source).expanduser(), encoding, separator)
-    elif isinstance(source, pd.DataFrame):
-        table = from_frame(source, "The DataFrame")
-    elif isinstance(source, (list, tuple)) and all(
-        isinstance(row, (list, tuple)) and len(row) == 3 for row in source
+        return read_table(Path(source).expanduser(), reading, width)
+    if isinstance(source, pd.DataFrame):
+        return from_frame(source, "The DataFrame")
+    if isinstance(source, (np.ndarray, Tensor)):
+        return from_array(source.cpu().numpy() if torch.is_tensor(source) else source, "The array")
+    names = ROLES if reading.relation is None else ROLES[::2]
+    if isinstance(source, (list, tuple)) and all(
+        isinstance(row, (list, tuple)) and len(row) == len(names) for row in source
     ):
-        table = from_frame(pd.DataFrame(source, columns=ROLES, dtype=object), "The list")
-    else:
-        raise InputError(
-            f"Cannot read triples from this {type(source).__name__}. Give a file, a DataFrame or "
-            "a list of (head, relation, tail)."
-        )
-    return select_triples(table, columns, blanks)
+        return from_frame(pd.DataFrame(source, columns=names, dtype=object), "The list")
+    raise InputError(
+        f"Cannot read triples from this {type(source).__name__}. Give a file, a DataFrame, an "
+        f"array or a list of ({', '.join(names)})."
+    )
 
 
-def _number(tables: dict[str, Table]) -> Any:
-    """Numbers entities and relations in the order in which they first appear."""
-    if not len(tables["train"].codes):
-        raise InputError(f"{tables['train'].source} holds no triples.")
-    codes, words = tables["train"].codes, tables["train"].words
-    if len(tables) > 1:
-        merged, words = merge_words([word for table in tables.values() for word in table.words])
-        starts = np.cumsum([0, *(len(table.words) for table in tables.values())])
-        codes = np.concatenate([merged[t.codes + at] for t, at in zip(tables.values(), starts)])
-    entity, entities = pd.factorize(codes[:, [0, 2]].ravel())
-    relation, relations = pd.factorize(codes[:, 1])
-    rows = torch.from_numpy(np.stack([entity[0::2], relation, entity[1::2]], axis=1)).long()
-    splits = dict(zip(tables, rows.split([len(table.codes) for table in tables.values()])))
-    literals = sum(table.literals for table in tables.values())
-    return splits, list(words[entities]), list(words[relations]), {"literals": literals}
+def _from_tables(sources: Mapping[str, Source], reading: Reading) -> Parts:
+    cuts, train = {}, None
+    for split in (split for split in SPLITS if split in sources):
+        table = _table(sources[split], reading, 3)
+        layout = decide(table, reading, 0, False, train)
+        cuts[split] = cut(layout, reading, 0, False) if layout else Cut.empty(table)
+        if split == "train":
+            train = layout
+            if not len(cuts[split].table.codes):
+                raise InputError(f"{table.source} holds no triples.")
+    settle_numbers([part.table for part in cuts.values()], reading.whole_numbers)
+    return _numbered(cuts, merge=len(cuts) > 1 or bool(reading.whole_numbers))
+
+
+def _numbered(cuts: dict[str, Cut], merge: bool) -> Parts:
+    """Numbers entities and relations in the order in which the facts first have them."""
+    tables = [part.table for part in cuts.values()]
+    words = tables[0].words
+    merged = np.arange(len(words), dtype=np.int32)
+    if merge:
+        merged, words = merge_words(word for table in tables for word in table.words)
+    common = dict(zip(cuts, np.split(merged, np.cumsum([len(table.words) for table in tables]))))
+    facts = {split: common[split][part.table.codes] for split, part in cuts.items()}
+    entities = pd.unique(np.concatenate([codes[:, ::2].ravel() for codes in facts.values()]))
+    relations = pd.unique(np.concatenate([codes[:, 1] for codes in facts.values()]))
+    entity, relation = np.full((2, len(words)), -1)
+    entity[entities], relation[relations] = np.arange(len(entities)), np.arange(len(relations))
+
+    def ids(codes: np.ndarray) -> Tensor:
+        rows = entity[codes]
+        rows[:, 1] = relation[codes[:, 1]]
+        return torch.from_numpy(rows).long()
+
+    def described(kind: str) -> tuple[np.ndarray, np.ndarray]:
+        pairs = np.concatenate([common[split][getattr(cuts[split], kind)] for split in cuts])
+        pairs = pairs[entity[pairs[:, 0]] >= 0]
+        return entity[pairs[:, 0]], words[pairs[:, 1]]
+
+    parts = Parts(
+        {split: ids(codes) for split, codes in facts.items()},
+        list(words[entities]),
+        list(words[relations]),
+        left_out=sum((Counter(table.left_out) for table in tables), Counter()),
+        reading={"tables": [part.report for part in cuts.values() if part.report]},
+    )
+    for split, part in cuts.items():
+        if part.table.false is not None:
+            rows = ids(common[split][part.table.false.codes])
+            parts.false[split] = rows[(rows >= 0).all(dim=1)]
+            parts.left_out["unknown_false"] += len(rows) - len(parts.false[split])
+    owners, labels = described("labels")
+    if len(owners):
+        first = np.unique(owners, return_index=True)[1]
+        shown = words[entities]
+        shown[owners[first]] = labels[first]
+        parts.attributes["entity_labels"] = list(shown)
+    owners, types = described("types")
+    if len(owners):
+        parts.attributes |= type_attributes(owners, types, len(entities))
+    return parts

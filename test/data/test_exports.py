@@ -1,0 +1,200 @@
+"""The layouts of real programs' exports, with made-up rows."""
+
+import json
+
+import pytest
+from advice import assert_reads, assert_stops
+
+PEOPLE = [f"{given} {family}" for given in ("Ann", "Bo", "Cy", "Di") for family in ("Roe", "Lee")]
+RELATIONS = ("knows", "manages", "trusts")
+EDGES = [(i % 8, i % 3, (i + 1 + i // 8) % 8) for i in range(24)]
+
+
+def rows(template):
+    """`h`, `r` and `t` are names, `H`, `R` and `T` their numbers, and `i` counts from 1."""
+    fields = (
+        {"h": PEOPLE[h], "r": RELATIONS[r], "t": PEOPLE[t], "H": h, "R": r, "T": t, "i": i}
+        for i, (h, r, t) in enumerate(EDGES, 1)
+    )
+    return "".join(template.format(**row) + "\n" for row in fields)
+
+
+def facts(template):
+    return list(dict.fromkeys(tuple(line.split("|")) for line in rows(template).splitlines()))
+
+
+WD = "http://www.wikidata.org/entity/"
+NODES = "".join(f"{i},:Person,{name},,,\n" for i, name in enumerate(PEOPLE))
+JSON_NODES = "".join(
+    json.dumps({"type": "node", "id": str(i), "labels": ["Person"]}) + "\n" for i in range(8)
+)
+
+# The file's name, its text, the facts in it, and whether it reads with no option.
+EXPORTS = {
+    "neo4j-admin": (
+        "r.csv",
+        ":START_ID,:END_ID,:TYPE,weight:double\n" + rows("{H},{T},{r},1.5"),
+        "{H}|{r}|{T}",
+        True,
+    ),
+    "neo4j-admin with id spaces": (
+        "r.csv",
+        ":START_ID(Person),:END_ID(Movie),:TYPE\n" + rows("{H},{T},{r}"),
+        "Person:{H}|{r}|Movie:{T}",
+        True,
+    ),
+    "neo4j-admin with properties": (
+        "r.csv",
+        ":START_ID,helpfulness,score:double,time,:END_ID,:TYPE\n"
+        + rows("u{H},2/{i},4.5,{i}000,m{T},{r}"),
+        "u{H}|{r}|m{T}",
+        True,
+    ),
+    "APOC's CSV of everything": (
+        "all.csv",
+        "_id,_labels,name,_start,_end,_type\n" + NODES + rows(",,,{H},{T},{r}"),
+        "{H}|{r}|{T}",
+        False,
+    ),
+    "APOC's JSON lines": (
+        "all.json",
+        JSON_NODES
+        + rows(
+            '{{"type":"relationship","id":"{i}","label":"{r}","start":{{"id":"{H}","labels":["Person"]}},"end":{{"id":"{T}","labels":["Person"]}}}}'
+        ),
+        "{H}|{r}|{T}",
+        False,
+    ),
+    "cypher-shell": (
+        "out.txt",
+        "a.name, type(r), b.name\n" + rows('"{h}", "{r}", "{t}"'),
+        "{h}|{r}|{t}",
+        False,
+    ),
+    "Neptune": (
+        "edges.csv",
+        "~id,~from,~to,~label,since:Int\n" + rows("e{i},v{H},v{T},{r},2020"),
+        "v{H}|{r}|v{T}",
+        True,
+    ),
+    "Wikidata's query service": (
+        "query.csv",
+        "item,itemLabel,prop,value,valueLabel\n"
+        + rows(f"{WD}Q{{H}},{{h}},P{{R}},{WD}Q{{T}},{{t}}"),
+        f"{WD}Q{{H}}|P{{R}}|{WD}Q{{T}}",
+        False,
+    ),
+    "Wikidata with one property": (
+        "query.csv",
+        "item,itemLabel,party,partyLabel,startDate\n"
+        + rows("Q{H},{h},Q9{T},{t} Party,2001-01-0{R}"),
+        "Q{H}|NAME|Q9{T}",
+        False,
+    ),
+    "SPARQL's TSV": (
+        "query.tsv",
+        "?s\t?p\t?o\n" + rows("<x:{H}>\t<x:{r}>\t<x:{T}>"),
+        "<x:{H}>|<x:{r}>|<x:{T}>",
+        True,
+    ),
+    "KGTK": (
+        "edges.tsv",
+        "id\tnode1\tlabel\tnode2\tnode1;label\tlabel;label\tnode2;label\n"
+        + rows("E{i}\tQ{H}\tP{R}\tQ{T}\t{h}\t{r}\t{t}"),
+        "Q{H}|P{R}|Q{T}",
+        True,
+    ),
+    "R's write.csv of an igraph": (
+        "e.csv",
+        '"","from","to","Year","PartyID"\n' + rows('"{i}",{H},{T},1439,"R{R}"'),
+        "{H}|R{R}|{T}",
+        False,
+    ),
+    "R's write.table with defaults": (
+        "e.txt",
+        '"V1" "V2" "V3"\n' + rows('"{i}" "{h}" "{r}" "{t}"'),
+        "{h}|{r}|{t}",
+        True,
+    ),
+    "R's write.csv2": (
+        "e.csv",
+        '"";"from";"to";"type";"weight"\n' + rows('"{i}";"{h}";"{t}";"{r}";0,{i}'),
+        "{h}|{r}|{t}",
+        True,
+    ),
+    "STRING": (
+        "links.txt",
+        "protein1 protein2 combined_score\n" + rows("9606.ENSP0{H} 9606.ENSP0{T} 4{i}"),
+        "9606.ENSP0{H}|NAME|9606.ENSP0{T}",
+        False,
+    ),
+    "PrimeKG's edges": (
+        "edges.csv",
+        "relation,display_relation,x_index,y_index\n" + rows("{r},ppi,{H},{T}"),
+        "{H}|{r}|{T}",
+        True,
+    ),
+    "SemMedDB": (
+        "p.csv",
+        "PREDICATION_ID,PMID,PREDICATE,SUBJECT_CUI,SUBJECT_NAME,SUBJECT_SEMTYPE,SUBJECT_NOVELTY,OBJECT_CUI,OBJECT_NAME,OBJECT_SEMTYPE,OBJECT_NOVELTY\n"
+        + rows("{i},9{i},{r},C0{H},{h},humn,1,C0{T},{t},humn,1"),
+        "C0{H}|{r}|C0{T}",
+        True,
+    ),
+    "MAxO": (
+        "maxo.tsv",
+        "hpo_id\thpo_label\tpredicate_id\tmaxo_id\tmaxo_label\tcreator_id\n"
+        + rows("HP:{H}\t{h}\t{r}\tMAXO:{T}\t{t}\tORCID:1"),
+        "HP:{H}|{r}|MAXO:{T}",
+        False,
+    ),
+    "HPO with negation": (
+        "hpo.tab",
+        "#diseaseID\tdiseaseName\tphenotypeId\tphenotypeName\tnegation\n"
+        + rows("OMIM:{H}\t{h}\tHP:{T}\t{t}\t")
+        + "OMIM:0\tAnn Roe\tHP:7\tDi Lee\tNOT\n",
+        "OMIM:{H}|NAME|HP:{T}",
+        False,
+    ),
+    "KGX with negated edges": (
+        "edges.tsv",
+        "id\tsubject\tpredicate\tobject\tnegated\n"
+        + rows("u{i}\t{h}\t{r}\t{t}\tFalse")
+        + "u0\tAnn Roe\tknows\tDi Lee\tTrue\n",
+        "{h}|{r}|{t}",
+        False,
+    ),
+    "Gephi's edge table": ("e.csv", "Source;Target\n" + rows("{h};{t}"), "{h}|NAME|{t}", False),
+    "NetworkX with weights": (
+        "e.csv",
+        "source,target,weight\n" + rows("{h},{t},0.{i}"),
+        "{h}|NAME|{t}",
+        False,
+    ),
+    "an edge list with weights": ("e.edge", rows("n{H} n{T} 0.{i}"), "n{H}|NAME|n{T}", False),
+    "an edge list that says directed": (
+        "e.edge",
+        "directed\n" + rows('"{h}" "{t}"'),
+        "{h}|NAME|{t}",
+        False,
+    ),
+    "records with from and to": (
+        "g.jsonl",
+        rows('{{"type":"relationship","from":"{h}","to":"{t}","rel":"{r}","note":"no. {i}"}}'),
+        "{h}|{r}|{t}",
+        True,
+    ),
+    "a Markdown table": (
+        "t.txt",
+        "| node1 | relation | node2 |\n| --- | --- | --- |\n" + rows("| {h} | {r} | {t} |"),
+        "{h}|{r}|{t}",
+        True,
+    ),
+}
+
+
+@pytest.mark.parametrize("program", EXPORTS)
+def test_an_export_reads_right_or_stops_with_advice_that_works(tmp_path, program):
+    name, text, template, reads = EXPORTS[program]
+    (tmp_path / name).write_text(text)
+    (assert_reads if reads else assert_stops)(tmp_path / name, facts(template))
