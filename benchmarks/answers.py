@@ -17,7 +17,7 @@ import kgc_pyg
 from kgc_pyg.data import KnowledgeGraph
 from kgc_pyg.data.vocabulary import Vocabulary
 from kgc_pyg.datasets import resolve
-from kgc_pyg.run.calibration import classification_metrics
+from kgc_pyg.run.answering.calibration import classification_metrics
 
 
 def questions(run: kgc_pyg.Run) -> pd.DataFrame:

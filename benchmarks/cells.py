@@ -12,10 +12,9 @@ from harness import RESULTS, report
 import kgc_pyg
 from kgc_pyg.datasets import resolve
 from kgc_pyg.evaluation import METRICS
-from kgc_pyg.run.atomic import replacing
 from kgc_pyg.run.folder import read_record
+from kgc_pyg.run.folder.atomic import replacing
 from kgc_pyg.training import choose_recipe
-from kgc_pyg.training.models import setting_defaults
 from kgc_pyg.training.recipes import best_known
 
 _SMOKE = {"steps": 20, "hidden_channels": 16, "batch_size": 256, "negatives": 64}
@@ -65,7 +64,8 @@ class Store:
     def folder(self, cell: Cell) -> Path:
         """Named by the whole recipe: equal cells share a run, and a changed one is redone."""
         recipe = choose_recipe(cell.model, graph_of(cell.data), cell.recipe, self._settings(cell))
-        defaults = setting_defaults(cell.model)  # a new setting is no change
+        # A new setting, at its default, is no change.
+        defaults = {key: setting.default for key, setting in recipe.settings().items()}
         chosen = sorted(recipe.flat().items() - defaults.items())
         digest = hashlib.sha256(json.dumps([chosen, cell.seed]).encode()).hexdigest()[:8]
         return self.root / f"{cell.data}-{cell.model}-{cell.recipe}-{digest}"

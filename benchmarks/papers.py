@@ -200,7 +200,7 @@ TABLES = {
             _reade("Without D", contrastive_weight=0.0),
             _reade("Without C", gate=False),
             _reade("Without RC", gate=False, relation_graph=False),
-            _reade("Without message passing", message_passing=False),
+            _reade("Without message passing", neighbor_weight=0.0),
         ],
         ties="random",
     ),

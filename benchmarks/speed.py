@@ -115,7 +115,8 @@ def reade(graph: KnowledgeGraph) -> None:
     def layers() -> torch.Tensor:
         h, scores = model.relations(), torch.empty(512, graph.num_nodes)
         for r in relation.unique():
-            z, rows = model.convs[0](model.embed(), model.graph.edge_index, h[r]), relation == r
+            z = model.encoder.convs[0](model.embed(), model.graph.entities.edge_index, h[r])
+            rows = relation == r
             asked = z[anchor[rows]].sigmoid()
             scores[rows] = model.decoder(asked, h[r].expand_as(asked), z)
         return scores

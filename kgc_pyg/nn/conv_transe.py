@@ -1,9 +1,16 @@
+from typing import Annotated
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kgc_pyg.errors import check_choice
 from kgc_pyg.nn.dropout import dropout
 from kgc_pyg.nn.product import working_dtype
+from kgc_pyg.nn.settings import Setting
+
+_LEAST_FILTERS = {"random": 1, "identity": 2, "product": 4}
+Init = Annotated[str, Setting(choices=tuple(_LEAST_FILTERS))]
 
 
 class ConvTransE(torch.nn.Module):
@@ -20,13 +27,12 @@ class ConvTransE(torch.nn.Module):
         kernel_size: Their width.
         dropout: The dropout on the CNN's output.
         norm: Whether to apply layer normalisation to both inputs and to the query.
-        identity_init: Whether the query starts out close to :math:`z_i`.
-        reflection: The share of dimensions in which it starts as :math:`-z_i` instead. That is
-            still symmetric, but does not make each entity its own best answer.
-        product_init: Whether the query starts out, in place of that, close to
-            :math:`(|z + 2h| - |z - 2h|) / 2`. This is the smaller of :math:`|z|` and :math:`|2h|`
-            with the sign of their product, so each relation starts with signs of its own, as in
-            DistMult. It needs `identity_init` and four filters.
+        init: How the query starts out. `"identity"` is close to :math:`z_i`, and needs two filters.
+            `"product"` needs four, and is close to :math:`(|z + 2h| - |z - 2h|) / 2`. That is the
+            smaller of :math:`|z|` and :math:`|2h|` with the sign of their product, so each
+            relation starts with signs of its own, as in DistMult. `"random"` is torch's start.
+        reflection: The share of dimensions that the identity start negates. That is still
+            symmetric, but does not make each entity its own best answer.
 
     Shapes:
         z, h: `[..., d]`. The result is the query vector, `[..., d]`.
@@ -40,18 +46,15 @@ class ConvTransE(torch.nn.Module):
         kernel_size: int = 3,
         dropout: float = 0.0,
         norm: bool = False,
-        identity_init: bool = False,
+        init: str = "random",
         reflection: float = 0.0,
-        product_init: bool = False,
     ) -> None:
         super().__init__()
-        if identity_init and num_filters < 2:
-            raise ValueError("identity_init needs at least two filters.")
-        if identity_init and product_init and num_filters < 4:
-            raise ValueError("product_init needs at least four filters.")
+        check_choice("init", init, _LEAST_FILTERS)
+        if num_filters < _LEAST_FILTERS[init]:
+            raise ValueError(f"The {init} start needs at least {_LEAST_FILTERS[init]} filters.")
         self.hidden_channels, self.dropout = hidden_channels, dropout
-        self.identity_init, self.reflection = identity_init, reflection
-        self.product_init = product_init
+        self.init, self.reflection = init, reflection
         self.conv = torch.nn.Conv1d(2, num_filters, kernel_size, padding="same")
         self.lin = torch.nn.Linear(hidden_channels * num_filters, hidden_channels, bias=False)
         # The inputs come out of a sigmoid, and at first they hardly vary.
@@ -66,10 +69,10 @@ class ConvTransE(torch.nn.Module):
         for module in (self.conv, self.lin, *self.norms):
             if isinstance(module, (torch.nn.Conv1d, torch.nn.Linear, torch.nn.LayerNorm)):
                 module.reset_parameters()
-        if not self.identity_init:
+        if self.init == "random":
             return
         size, tensor = self.hidden_channels, self.lin.weight.new_tensor
-        if self.product_init:  # |x| = relu(x) + relu(-x)
+        if self.init == "product":  # |x| = relu(x) + relu(-x)
             taps, noise = tensor([[1, 2], [-1, 2], [1, -2], [-1, -2]]), 0.1
             shares = tensor([[0.5], [-0.5], [-0.5], [0.5]])
         else:  # z = relu(z) - relu(-z)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch_geometric import EdgeIndex
 
 from kgc_pyg.data.graph import Triples
+from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import both_sides, expand, find
 
 
@@ -34,7 +35,7 @@ class EntityGraph:
     @classmethod
     def of(cls, triples: Triples, num_nodes: int, num_relations: int) -> "EntityGraph":
         target, relation, source = both_sides(triples, num_relations)
-        keys = ((target * num_nodes + source) * (2 * num_relations) + relation)[target != source]
+        keys = pack((target, source, relation), (num_nodes, 2 * num_relations))[target != source]
         return cls._of_keys(keys.unique(), num_nodes, num_relations, None)
 
     @classmethod
@@ -42,7 +43,7 @@ class EntityGraph:
         cls, keys: Tensor, num_nodes: int, num_relations: int, nodes: Tensor | None
     ) -> "EntityGraph":
         pairs, edge = (keys // (2 * num_relations)).unique_consecutive(return_inverse=True)
-        ends = torch.stack([pairs % num_nodes, pairs // num_nodes])
+        ends = torch.stack(unpack(pairs, (num_nodes,))[::-1])
         size = num_nodes if nodes is None else len(nodes)
         ends = ends if nodes is None else torch.searchsorted(nodes, ends)
         edge_index = EdgeIndex(ends, sparse_size=(size, size), sort_order="col")
@@ -52,6 +53,20 @@ class EntityGraph:
     def relation(self) -> Tensor:
         """The relation of each support, with no direction."""
         return self.keys % self.num_relations
+
+    def typed_edges(self, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """An `edge_index` and `edge_type` with one edge for each kept support, as for `RGCNConv`.
+
+        A triple sends its tail to its head under type `r`, and the reverse under `r + R`.
+        """
+        edge, relation = self.edge, self.keys % (2 * self.num_relations)
+        if kept is not None:
+            edge, relation = edge[kept > 0], relation[kept > 0]
+        return self.edge_index.as_tensor()[:, edge], relation
+
+    def positions(self, entities: Tensor) -> Tensor:
+        """Where some entities stand among the `nodes`."""
+        return entities if self.nodes is None else torch.searchsorted(self.nodes, entities)
 
     def around(self, seeds: Tensor, hops: int, fanout: int) -> "EntityGraph":
         """The part of the whole graph that messages to `seeds` cross in `hops` steps.
@@ -78,15 +93,15 @@ class EntityGraph:
 
     def without(self, queries: Triples) -> Tensor:
         """1 for each support, but 0 for those of some (anchor, directed relation, answer)."""
-        alive = torch.ones(len(self.keys), device=self.keys.device)
-        if not len(alive):
-            return alive
+        kept = torch.ones(len(self.keys), device=self.keys.device)
+        if not len(kept):
+            return kept
         anchor, relation, answer = queries
-        size = 2 * self.num_relations
-        there = (anchor * self.num_nodes + answer) * size + relation
-        back = (answer * self.num_nodes + anchor) * size + (relation + size // 2) % size
+        sizes = self.num_nodes, 2 * self.num_relations
+        there = pack((anchor, answer, relation), sizes)
+        back = pack((answer, anchor, (relation + self.num_relations) % sizes[1]), sizes)
         position, found = find(self.keys, torch.cat([there, back]))
-        return alive.index_add_(0, position, -found.float()).clamp_(min=0)
+        return kept.index_add_(0, position, -found.float()).clamp_(min=0)
 
     def within(self, entities: Tensor, relations: Tensor) -> Tensor:
         """1 for each support whose two entities and relation are kept by the masks, else 0."""
@@ -98,9 +113,9 @@ class EntityGraph:
         """Sums a value for each support over its edge."""
         return values.new_zeros(self.edge_index.size(1)).index_add(0, self.edge, values)
 
-    def mean_weights(self, alive: Tensor) -> Tensor:
+    def mean_weights(self, kept: Tensor) -> Tensor:
         """Edge weights that turn a mean over all neighbours into one over those still supported."""
-        present = self.per_edge(alive).clamp_(max=1)
+        present = self.per_edge(kept).clamp_(max=1)
         pointer, target = self.edge_index.get_indptr(), self.edge_index.as_tensor()[1]
         left = present.new_zeros(len(pointer) - 1).index_add_(0, target, present)
         return present * (pointer.diff() / left.clamp_(min=1)).index_select(0, target)

@@ -72,11 +72,11 @@ def softmax_loss(
     negative: Tensor,
     known: Tensor | None = None,
     smoothing: float = 0.0,
-    stands_for: float = 1.0,
+    multiplicity: float = 1.0,
 ) -> Tensor:
-    """Cross-entropy of the answer among the negatives, each of which `stands_for` some entities."""
+    """Cross-entropy of the answer among negatives that each count `multiplicity` times."""
     total, mean = _SoftmaxTerms.apply(negative, known)
-    return F.softplus(total + math.log(stands_for) - positive) + smoothing * (positive - mean)
+    return F.softplus(total + math.log(multiplicity) - positive) + smoothing * (positive - mean)
 
 
 def binary_loss(scores: Tensor, known: Tensor, smoothing: float = 0.0) -> Tensor:

@@ -1,6 +1,8 @@
 """The matrix product that training, ranking and search all come down to."""
 
 import warnings
+from functools import cache
+from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +12,7 @@ from torch import Tensor
 warnings.filterwarnings(
     "ignore", "Sparse (CS. tensor support|invariant)", module="torch_geometric|kgc_pyg"
 )
+_TILE_ROWS, _TILE_COLUMNS = 8, 32
 
 
 def working_dtype(x: Tensor) -> torch.dtype:
@@ -19,23 +22,62 @@ def working_dtype(x: Tensor) -> torch.dtype:
 
 
 def inner(queries: Tensor, candidates: Tensor) -> Tensor:
-    """`[..., b, w]` by `[..., n, w]` gives `[..., b, n]`."""
+    """`[..., b, w]` by `[..., n, w]` gives `[..., b, n]`.
+
+    When ranking, equal candidates must tie, wherever they stand and whatever `b` and `n` are. A
+    CPU's plain product does not promise that.
+    """
     if queries.dim() == 3 and len(queries) == 1:
         return inner(queries.squeeze(0), candidates.squeeze(0)).unsqueeze(0)
     if (
-        queries.dim() == 2
-        and queries.is_cpu
-        and not torch.compiler.is_compiling()
-        and working_dtype(queries) == torch.float32
-        and torch.backends.mkldnn.is_available()
-        and torch.backends.mkldnn.enabled
+        queries.dim() != 2
+        or not queries.is_cpu
+        or torch.compiler.is_compiling()
+        or working_dtype(queries) != torch.float32
     ):
-        # oneDNN is twice as fast as `@` on AMD processors. It also rounds every row and column
-        # alike, so equal candidates tie, except for a lone row, which gets a copy for company.
-        rows = queries.expand(2, -1) if len(queries) == 1 else queries
-        out = F.linear(rows.contiguous().to_mkldnn(), candidates.contiguous()).to_dense()
-        return out[:1] if len(queries) == 1 else out
-    return queries @ candidates.mT
+        return queries @ candidates.mT
+    if torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled:
+        return _with_onednn(queries, candidates)
+    if torch.is_grad_enabled() and (queries.requires_grad or candidates.requires_grad):
+        return queries @ candidates.mT
+    if _whole_tiles_round_alike(torch.get_num_threads()):
+        return _in_whole_tiles(queries, candidates)
+    # Rounding to float32 hides the differences between float64 sums. This takes 2.5 times as long.
+    return (queries.double() @ candidates.double().T).float()
+
+
+def _with_onednn(queries: Tensor, candidates: Tensor) -> Tensor:
+    """Twice as fast as `@` on AMD processors, and it rounds every row and column alike."""
+    # oneDNN rounds a single row differently, so it is duplicated.
+    rows = queries.expand(2, -1) if len(queries) == 1 else queries
+    out = F.linear(rows.contiguous().to_mkldnn(), candidates.contiguous()).to_dense()
+    return out[:1] if len(queries) == 1 else out
+
+
+def _in_whole_tiles(queries: Tensor, candidates: Tensor) -> Tensor:
+    """BLAS sums the rows and columns that do not fill a tile in another order, so none is left."""
+    rows = F.pad(queries, (0, 0, 0, -len(queries) % _TILE_ROWS))
+    whole, rest = len(candidates) // _TILE_COLUMNS * _TILE_COLUMNS, len(candidates) % _TILE_COLUMNS
+    out = rows.new_empty(len(rows), len(candidates))
+    torch.mm(rows, candidates[:whole].contiguous().T, out=out[:, :whole])
+    last = F.pad(candidates[whole:], (0, 0, 0, _TILE_COLUMNS - rest))
+    out[:, whole:] = (rows @ last.T)[:, :rest]
+    return out[: len(queries)]
+
+
+@cache
+def _whole_tiles_round_alike(threads: int) -> bool:
+    """They do with MKL, and do not with OpenBLAS, so this machine's library is tried once."""
+    generator = torch.Generator().manual_seed(0)
+    for width in (7, 33, 200, 1001):
+        query, candidate = torch.randn(2, 1, width, generator=generator, dtype=torch.float32)
+        scores = [
+            _in_whole_tiles(query.repeat(rows, 1), candidate.repeat(columns, 1)).flatten()
+            for rows, columns in product((1, 20, 130), (5, 101, 1003))
+        ]
+        if len(torch.cat(scores).unique()) > 1:
+            return False
+    return True
 
 
 def paired_inner(queries: Tensor, candidates: Tensor, query: Tensor, count: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ the functions at the end of this file and never look at a model's class or attri
 """
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -97,6 +97,10 @@ class Model(KGEModel):
         """The parts that an ablation leaves out. A run's title names them."""
         return ""
 
+    def figure_values(self) -> dict[str, Callable[..., Any]]:
+        """What `kgc_pyg.plot` can draw of this model: a function for each, by name."""
+        return {}
+
     def member_models(self) -> Sequence[KGEModel]:
         """The models that this one combines. They are its submodules `members.0` and so on."""
         return ()
@@ -181,7 +185,7 @@ def arguments_of(model: KGEModel) -> dict[str, Value] | None:
     return arguments if all(isinstance(x, Value) for x in arguments.values()) else None  # type: ignore[return-value]
 
 
-def is_reciprocal(model: KGEModel | type) -> bool:
+def is_reciprocal(model: KGEModel | type | None) -> bool:
     return bool(getattr(model, "reciprocal", False))
 
 
@@ -227,6 +231,10 @@ def extra_memory(model: KGEModel, step: StepSize) -> dict[str, int]:
 
 def left_out(model: KGEModel) -> str:
     return _ask(model, "left_out")
+
+
+def figure_values(model: KGEModel) -> dict[str, Callable[..., Any]]:
+    return _ask(model, "figure_values")
 
 
 def member_models(model: KGEModel) -> Sequence[KGEModel]:

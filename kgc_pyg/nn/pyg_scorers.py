@@ -1,4 +1,4 @@
-"""The fastest exact forms of PyG's own models."""
+"""The fastest exact scorers for PyG's own models."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.nn.product import inner, working_dtype
+from kgc_pyg.nn.protocol import is_reciprocal
 from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer, shared_rows
 
 
@@ -44,25 +45,21 @@ class _CubedModuli(torch.autograd.Function):
 
 
 class FactorScorer(ProductScorer):
-    """A score that is linear in each of the head, the relation and the tail.
-
-    Both regularisers take the anchors and the answers as `candidates` prepares them.
-    """
+    """A score that is linear in each of the head, the relation and the tail."""
 
     parts = 1
 
     def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
-        """`[b]`: the cubed moduli of each triple's three factors (Lacroix et al. 2018)."""
-        rows, place = shared_rows(self.side(relation)[0], self.model.num_relations)
+        rows, position = shared_rows(self.side(relation)[0], self.model.num_relations)
         first, middle, last = (
             _CubedModuli.apply(x.unflatten(1, (self.parts, -1)))
             for x in (anchor, self.relations(rows), answer)
         )
-        return first + middle.index_select(0, place) + last
+        return first + middle.index_select(0, position) + last
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         relation, asks_head = self.side(relation)
-        if not getattr(self.model, "reciprocal", False):
+        if not is_reciprocal(self.model):
             swap = asks_head[:, None]
             anchor, answer = torch.where(swap, answer, anchor), torch.where(swap, anchor, answer)
         every = self.relations(torch.arange(self.model.num_relations, device=relation.device))

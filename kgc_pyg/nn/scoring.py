@@ -119,6 +119,13 @@ class Scorer:
             [self.pairs(tuple(x[rows] for x in queries), candidates[own]) for rows, own in blocks]
         )
 
+    def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        """`[b]`: the cubed moduli of each triple's three factors (Lacroix et al. 2018).
+
+        The anchors and the answers come as `candidates` prepares them.
+        """
+        raise InputError("n3_weight is for complex and distmult.")
+
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021).
 
@@ -163,7 +170,7 @@ class ProductScorer(Scorer):
 
 
 def shared_rows(index: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """The fewest rows to compute for `index` into a table of `size`, and each one's place there.
+    """The fewest rows to compute for `index` into a table of `size`, and each one's position there.
 
     Unlike `unique`, this does not make the host wait for a GPU.
     """

@@ -15,7 +15,7 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import check_fit, known_triples, ranks, summarise, validation_sample
-from kgc_pyg.nn.protocol import device_of, entity_tables
+from kgc_pyg.nn.protocol import belong_to, device_of, entity_tables, trained_on, use_graph
 from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.optimizer import RowAdam
 from kgc_pyg.training.parallel import sum_gradients, world
@@ -40,7 +40,7 @@ class Position:
     seconds: float = 0.0
     progress: float = 0.0
     history: list[dict[str, Any]] = field(default_factory=list)
-    best: int = -1  # the place in `history` of the weights that are kept
+    best: int = -1  # the position in `history` of the weights that are kept
 
     @property
     def at_best(self) -> bool:
@@ -78,6 +78,20 @@ def sparse_gradients(model: KGEModel, enabled: bool = True) -> Iterator[None]:
             table.sparse = sparse
 
 
+def give_graph(model: KGEModel, graph: KnowledgeGraph) -> None:
+    """Makes `graph` the one that a model belongs to, and passes any messages over."""
+    before = trained_on(model)
+    names = list(graph.entity_names), list(graph.relation_names)
+    if before is not None and (before.entity_names, before.relation_names) != names:
+        raise InputError(
+            "The model was trained on a graph with other names, or with them in another order, so "
+            "its ids mean something else here. Train a new model on this graph."
+        )
+    check_fit(model, graph)
+    use_graph(model, graph.to_dict())
+    belong_to(model, graph)
+
+
 class Trainer:
     """Trains a model on its own device, and leaves it with the weights that validated best.
 
@@ -96,7 +110,7 @@ class Trainer:
         max_minutes: float | None = None,
     ) -> None:
         self._started = time.perf_counter()
-        check_fit(model, graph)
+        give_graph(model, graph)
         self.model, self.graph, self.recipe, self.seed = model, graph, recipe, seed
         self.budget = None if max_minutes is None else 60 * max_minutes
         self.device = device_of(model)
@@ -121,7 +135,7 @@ class Trainer:
         self._known = known_triples(graph, "all", self.device) if held_out else None
         # Later weights are nearly always better, so a sample's noise must not decide against them.
         sampled = max(len(self._validation), 1)
-        self._doubt = _RANK_NOISE * ((1 - sampled / max(held_out, 1)) / sampled) ** 0.5
+        self._noise_margin = _RANK_NOISE * ((1 - sampled / max(held_out, 1)) / sampled) ** 0.5
 
     @property
     def finished(self) -> bool:
@@ -141,7 +155,7 @@ class Trainer:
         start = self._started - at.seconds
         self.model.train()
         try:
-            with seeded(self.device, self.seed), self.stepping():
+            with seeded(self.device, self.seed), self.stepping(), torch.enable_grad():
                 while not self.finished:
                     loss = self._until_check(start, on_step)
                     began = time.perf_counter()
@@ -186,6 +200,8 @@ class Trainer:
         at = self.position
         reseed(self.device, self.seed, 0, at.step)
         loss = self.objective(self.objective.sample(self._batch()), self.rank, self.processes)
+        if not loss.requires_grad:  # the model has nothing to learn
+            return loss, 1.0
         loss.backward()
         loss, progress = loss.detach(), (at.step + 1) / self.recipe.steps
         if self.budget is not None:  # the last check belongs to the budget
@@ -236,7 +252,7 @@ class Trainer:
         at, metrics = self.position, self.validate()
         at.seconds = time.perf_counter() - start
         at.history.append({"step": at.step, "seconds": at.seconds, "loss": loss, **metrics})
-        if not metrics or metrics["mrr"] >= max(x["mrr"] for x in at.history) - self._doubt:
+        if not metrics or metrics["mrr"] >= max(x["mrr"] for x in at.history) - self._noise_margin:
             at.best = len(at.history) - 1
             self.best_weights.clear()
             self.best_weights.update(

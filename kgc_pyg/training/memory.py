@@ -10,6 +10,7 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.sweep import BLOCK_CANDIDATES, CHUNK_QUERIES
+from kgc_pyg.nn.protocol import StepSize, extra_memory
 from kgc_pyg.training.recipe import Recipe
 
 _GROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
@@ -17,7 +18,9 @@ _GROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
 
 def available_bytes(device: torch.device) -> int:
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        # The driver counts what torch has cached as used, but torch can use it again.
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
     limits = [psutil.virtual_memory().available]
     for name in _GROUP_LIMITS:  # a container's limit, which psutil does not see
         with contextlib.suppress(OSError, ValueError):
@@ -29,9 +32,9 @@ def estimate(model: KGEModel, graph: KnowledgeGraph, recipe: Recipe) -> dict[str
     """Bytes at the peak of training, by the settings that lower them. A meta model will do."""
     entities, size, triples = graph.num_nodes, model.hidden_channels, graph.num_edges
     batch = min(recipe.batch_size, triples)
-    everything = recipe.loss == "binary" or not 0 < recipe.negatives < entities
-    negatives = entities if everything else recipe.negatives
-    groups = 1 if everything else batch // min(recipe.group_size or batch, batch)
+    all_entities = recipe.loss == "binary" or not 0 < recipe.negatives < entities
+    negatives = entities if all_entities else recipe.negatives
+    groups = 1 if all_entities else batch // min(recipe.group_size or batch, batch)
     # The weights, two moments, the best weights and, unless it is sparse, a gradient.
     weights = 4 * sum(p.numel() for p in model.parameters()) * (4 if recipe.sparse else 5)
     ranked = min(entities, BLOCK_CANDIDATES) + min(2 * len(graph.test_triples), CHUNK_QUERIES)
@@ -40,12 +43,10 @@ def estimate(model: KGEModel, graph: KnowledgeGraph, recipe: Recipe) -> dict[str
         "hidden_channels": weights + 16 * size * ranked + 100 * triples,
         "batch_size, negatives or the number of groups": 32 * batch * negatives + 100 * size * rows,
     }
-    if hasattr(model, "fanout"):
-        heard = entities
-        if model.fanout and not everything:
-            heard = min(rows * (1 + model.fanout) ** model.num_layers, entities)
-        parts["hidden_channels"] += 200 * triples + 12 * size * entities
-        parts["num_layers, or fanout (from 1 up)"] = 24 * size * heard * model.num_layers
+    for settings, extra in extra_memory(
+        model, StepSize(batch, rows, all_entities, triples)
+    ).items():
+        parts[settings] = parts.get(settings, 0) + extra
     return parts
 
 

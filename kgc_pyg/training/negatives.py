@@ -7,6 +7,7 @@ from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.data.statistics import mapping_ratios
+from kgc_pyg.data.types import UNTYPED, answer_groups
 from kgc_pyg.training.recipe import Recipe
 
 
@@ -37,14 +38,35 @@ class Batch:
         return Batch(anchor, relation, answer, self.weight[where], negatives)
 
 
+class NegativeTypes:
+    """On a typed graph, a negative has the answer's type.
+
+    Where entities have several types or none, it has any type that can answer the relation.
+    """
+
+    def __init__(self, graph: KnowledgeGraph, device: torch.device) -> None:
+        self.group, self.allowed = graph.node_type.to(device), None
+        if len(getattr(graph, "more_types", ())) or UNTYPED in getattr(
+            graph, "node_type_names", ()
+        ):
+            self.group, self.allowed = (x.to(device) for x in answer_groups(graph, graph.triples()))
+
+    def mismatch(self, batch: Batch, candidates: Tensor) -> Tensor:
+        """`[groups, g, n]`: which of `[groups, n]` candidates have the wrong type for a query."""
+        theirs = self.group[candidates][:, None]
+        if self.allowed is None:
+            return self.group[batch.answer][..., None] != theirs
+        return ~self.allowed[batch.relation[..., None], theirs]
+
+
 class Sampler:
     """Algorithm 1 of the OpticE paper, with negatives shared within groups of triples."""
 
     def __init__(self, graph: KnowledgeGraph, recipe: Recipe, device: torch.device) -> None:
         self.num_nodes, self.num_relations = graph.num_nodes, graph.num_relations
         self.group_size = recipe.group_size
-        everything = recipe.loss == "binary" or recipe.negatives >= graph.num_nodes
-        self.num_negatives = 0 if everything else recipe.negatives
+        all_entities = recipe.loss == "binary" or recipe.negatives >= graph.num_nodes
+        self.num_negatives = 0 if all_entities else recipe.negatives
         #: The log of how much likelier than under a uniform draw each entity is.
         self.log_ratio: Tensor | None = None
         if recipe.degree_power and self.num_negatives:

@@ -1,27 +1,20 @@
-"""The loss of one batch."""
-
-import math
-from typing import NamedTuple
+"""The loss of one batch: a ranking loss over its candidates, and the regularisers."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import known_triples
-from kgc_pyg.nn.dispatch import scorer
-from kgc_pyg.nn.kge.graph_model import GraphModel
+from kgc_pyg.nn import dispatch
 from kgc_pyg.nn.losses import binary_loss, negative_sampling_loss, softmax_loss
-from kgc_pyg.nn.protocol import device_of
-from kgc_pyg.nn.pyg_scorers import FactorScorer
-from kgc_pyg.nn.scoring import Queries, Scorer, Step
+from kgc_pyg.nn.protocol import compiles, device_of
+from kgc_pyg.nn.scoring import Step
+from kgc_pyg.training.candidates import Candidates, Scores
 from kgc_pyg.training.negatives import Batch, Sampler
 from kgc_pyg.training.recipe import Recipe
-
-# Preparing a candidate costs about as much as multiplying it with this many queries.
-_CANDIDATE_COST = 200
+from kgc_pyg.training.regularisers import REGULARISERS, Positives
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -31,12 +24,20 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
-class _Rows(NamedTuple):
-    """A batch's entities as candidates. Those that the recipe does not use are empty."""
-
-    anchors: Tensor
-    answers: Tensor
-    rivals: Tensor
+def ranking_loss(recipe: Recipe, scores: Scores) -> Tensor:
+    """`[b]`: the recipe's `loss`. A negative that is drawn more often counts less."""
+    positive, negative, excluded, ratio, multiplicity = scores
+    corrected = negative if ratio is None else negative - ratio
+    if recipe.loss == "binary":
+        return binary_loss(negative, excluded, recipe.label_smoothing)
+    if recipe.loss == "softmax":
+        return softmax_loss(positive, corrected, excluded, recipe.label_smoothing, multiplicity)
+    temperature = 0.0 if recipe.sampling == "uniform" else recipe.temperature
+    loss = negative_sampling_loss(positive, negative, excluded, recipe.margin, temperature, ratio)
+    if recipe.softmax_weight:
+        extra = softmax_loss(positive, corrected, excluded, recipe.label_smoothing)
+        loss = loss + recipe.softmax_weight * extra
+    return loss
 
 
 class Objective:
@@ -47,13 +48,14 @@ class Objective:
         self.triples = graph.rows("train").to(self.device)
         self.known = known_triples(graph, "train", self.device)
         self.sampler = Sampler(graph, recipe, self.device)
-        self.entities = torch.arange(graph.num_nodes, device=self.device)
-        self.node_type = graph.node_type.to(self.device) if "node_type" in graph else None
+        self.candidates = Candidates(graph, recipe, self.known, self.sampler.log_ratio)
+        weights = recipe.flat()
+        self.regularisers = [(weights[key], x) for key, x in REGULARISERS.items() if weights[key]]
         self.bfloat16 = recipe.precision == "bfloat16" or (
             recipe.precision == "auto" and has_fast_bfloat16(self.device)
         )
         if recipe.compile:
-            if recipe.sparse or isinstance(model, GraphModel):
+            if recipe.sparse or not compiles(model):
                 raise InputError("compile is for models that pass no messages, with sparse=false.")
             mode = "reduce-overhead" if self.device.type == "cuda" else None  # CUDA graphs
             self._loss = torch.compile(self._loss, dynamic=False, mode=mode)  # type: ignore[method-assign]
@@ -70,127 +72,28 @@ class Objective:
 
     def __call__(self, batch: Batch, rank: int = 0, processes: int = 1) -> Tensor:
         """The batch's loss, or one process's part of it."""
-        whole, everything = batch.queries(), self._scores_everything(batch)
+        whole, all_entities = batch.queries(), self.candidates.one_product_is_cheaper(batch)
         batch = batch.shard(rank, processes)
-        return self._loss(batch, self._excluded(batch), whole, everything, processes)
+        return self._loss(batch, self.candidates.excluded(batch), whole, all_entities, processes)
 
     def _loss(
-        self, batch: Batch, excluded: Tensor, whole: Triples, everything: bool, processes: int
+        self, batch: Batch, excluded: Tensor, whole: Triples, all_entities: bool, processes: int
     ) -> Tensor:
-        anchor, relation, answer = batch.queries()
-        nodes = None
-        if batch.negatives is not None and not everything:
+        (anchor, relation, answer), nodes = batch.queries(), None
+        if batch.negatives is not None and not all_entities:
             nodes = torch.cat([anchor, answer, batch.negatives.flatten()])
-        form = scorer(self.model, Step(whole, nodes))
+        scorer = dispatch.scorer(self.model, Step(whole, nodes))
+        one_product = batch.negatives is None or (all_entities and scorer.product)
+        needs = any(x.needs_anchors for _, x in self.regularisers), len(self.regularisers) > 0
 
-        mixed = self.bfloat16 and form.mixed_precision
+        mixed = self.bfloat16 and scorer.mixed_precision
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
-            penalty = form.penalty() / processes
-            queries = form.queries(anchor, relation)
-            everything = batch.negatives is None or (everything and form.product)
-            rows = self._rows(form, batch, everything)
-            extra = self._regularisers(form, queries, relation, rows)
-            positive, scores, itself = self._scores(form, queries, batch, rows, everything)
+            own_penalty = scorer.penalty() / processes
+            queries = scorer.queries(anchor, relation)
+            prepared = self.candidates.prepare(scorer, batch, one_product, *needs)
+            positives = Positives(queries, prepared.anchors, relation, prepared.answers)
+            penalties = sum(w * x.penalty(scorer, positives) for w, x in self.regularisers)
+            scores = self.candidates.score(scorer, queries, batch, prepared, one_product)
 
-        stands_for = len(self.entities) / scores.size(1) if self.recipe.loss == "softmax" else 1.0
-        ratio = None
-        if self.sampler.log_ratio is not None and batch.negatives is not None:
-            ratio = F.pad(self.sampler.log_ratio[batch.negatives], (0, int(itself is not None)))
-            ratio = ratio.repeat_interleave(batch.anchor.size(1), 0) if len(ratio) > 1 else ratio
-        if itself is not None:  # it is there every time, so it stands for itself alone
-            scores = torch.cat([scores, itself[:, None] - math.log(stands_for)], dim=1)
-            loop = self.known.contains(anchor, relation, anchor)
-            excluded = torch.cat([excluded, loop[:, None]], dim=1)
-        losses = self._losses(positive, scores, excluded, stands_for, ratio) + extra
-        return (batch.weight.flatten() * losses).sum() + penalty
-
-    def _scores_everything(self, batch: Batch) -> bool:
-        """With many small groups, one product with all entities costs less than the groups do."""
-        if batch.negatives is None:
-            return True
-        at_once = len(self.entities) * (batch.anchor.numel() + _CANDIDATE_COST)
-        return at_once < batch.negatives.numel() * (batch.anchor.size(1) + _CANDIDATE_COST)
-
-    def _rows(self, form: Scorer, batch: Batch, everything: bool) -> _Rows:
-        """Prepared at once, since the sparse gradients of many look-ups are slow to add."""
-        recipe, (anchor, _, answer) = self.recipe, batch.queries()
-        factors = recipe.n3_weight or recipe.relation_weight
-        index = (
-            anchor if factors or (recipe.anchor_negative and not everything) else anchor[:0],
-            answer if factors or recipe.l2_weight or not everything else answer[:0],
-            self.entities if everything or batch.negatives is None else batch.negatives.flatten(),
-        )
-        return _Rows(*form.candidates(torch.cat(index)).split([len(x) for x in index]))
-
-    def _scores(
-        self, form: Scorer, queries: Queries, batch: Batch, rows: _Rows, everything: bool
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Of the answers, the negatives and, if it is a negative too, each query's anchor."""
-        (anchor, _, answer), negatives = batch.queries(), batch.negatives
-        if everything or negatives is None:
-            scores = form.scores(queries, rows.rivals)
-            positive, itself = scores.gather(1, torch.stack([answer, anchor], dim=1)).unbind(1)
-            if negatives is None:
-                return positive, scores, None
-            scores = scores.gather(1, negatives.repeat_interleave(batch.anchor.size(1), dim=0))
-            return positive, scores, itself if self.recipe.anchor_negative else None
-
-        grouped = tuple(x.unflatten(0, batch.anchor.shape) for x in queries)
-        scores = form.scores(grouped, rows.rivals.unflatten(0, negatives.shape)).flatten(0, 1)
-        own = form.pairs(queries, rows.anchors) if self.recipe.anchor_negative else None
-        return form.pairs(queries, rows.answers), scores, own
-
-    def _regularisers(
-        self, form: Scorer, queries: Queries, relation: Tensor, rows: _Rows
-    ) -> Tensor | float:
-        recipe = self.recipe
-        total: Tensor | float = 0.0
-        if recipe.l2_weight:
-            if not queries[0].is_floating_point():
-                raise InputError("l2_weight needs a model with a scorer of its own.")
-            vectors = torch.cat([queries[0], rows.answers], dim=1)
-            total = recipe.l2_weight * vectors.square().sum(dim=1)
-        triples = rows.anchors, relation, rows.answers
-        if recipe.n3_weight:
-            if not isinstance(form, FactorScorer):
-                raise InputError("n3_weight is for complex and distmult.")
-            total = total + recipe.n3_weight * form.n3(*triples)
-        if recipe.relation_weight:
-            total = total + recipe.relation_weight * form.relation_loss(*triples)
-        return total
-
-    def _excluded(self, batch: Batch) -> Tensor:
-        """`[b, n]`: the candidates that are no negatives: true answers, and other types."""
-        candidates = self.entities[None] if batch.negatives is None else batch.negatives
-        if not self.recipe.mask_known and self.recipe.loss != "binary":
-            mask = batch.answer.int()[..., None] == candidates.int()[:, None]
-        elif batch.negatives is not None or not candidates.is_cpu:
-            mask = self.known.mask(batch.anchor, batch.relation, candidates)
-        else:
-            mask = candidates.new_zeros(*batch.anchor.shape, len(self.entities), dtype=torch.bool)
-            mask[0][self.known.among(batch.anchor[0], batch.relation[0], self.entities)] = True
-        if self.node_type is not None and self.recipe.loss != "binary":
-            mask |= self.node_type[batch.answer][..., None] != self.node_type[candidates][:, None]
-        return mask.flatten(0, 1)
-
-    def _losses(
-        self,
-        positive: Tensor,
-        scores: Tensor,
-        excluded: Tensor,
-        stands_for: float,
-        ratio: Tensor | None,
-    ) -> Tensor:
-        """A negative counts less by the log `ratio` by which it is drawn more often."""
-        recipe = self.recipe
-        fair = scores if ratio is None else scores - ratio
-        if recipe.loss == "binary":
-            return binary_loss(scores, excluded, recipe.label_smoothing)
-        if recipe.loss == "softmax":
-            return softmax_loss(positive, fair, excluded, recipe.label_smoothing, stands_for)
-        temperature = 0.0 if recipe.sampling == "uniform" else recipe.temperature
-        loss = negative_sampling_loss(positive, scores, excluded, recipe.margin, temperature, ratio)
-        if recipe.softmax_weight:
-            extra = softmax_loss(positive, fair, excluded, recipe.label_smoothing)
-            loss = loss + recipe.softmax_weight * extra
-        return loss
+        losses = ranking_loss(self.recipe, self.candidates.weigh(batch, excluded, *scores))
+        return (batch.weight.flatten() * (losses + penalties)).sum() + own_penalty

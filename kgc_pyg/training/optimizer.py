@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 from torch_geometric.nn import KGEModel
 
-from kgc_pyg.nn.protocol import entity_tables
+from kgc_pyg.nn.protocol import entity_tables, relation_tables
 from kgc_pyg.training.recipe import Recipe
 
 
@@ -27,7 +27,8 @@ class RowAdam:
     def __init__(self, model: KGEModel, recipe: Recipe) -> None:
         self.recipe = recipe
         self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
-        self.tables = {f"{name}.weight" for name in entity_tables(model)}
+        self.entity_tables = {f"{name}.weight" for name in entity_tables(model)}
+        self.relation_tables = {f"{name}.weight" for name in relation_tables(model)}
         self.state = {
             f"{moment}.{name}": torch.zeros_like(parameter)
             for name, parameter in self.parameters.items()
@@ -61,9 +62,9 @@ class RowAdam:
     def _update(
         self, name: str, tensors: list[Tensor], grad: Tensor, step: int, rate: float
     ) -> None:
-        recipe, table = self.recipe, name in self.tables
+        recipe, table = self.recipe, name in self.entity_tables
         factor = 1 if table else recipe.shared_lr_factor
-        factor *= recipe.relation_lr_factor if name.startswith("rel_emb") else 1
+        factor *= recipe.relation_lr_factor if name in self.relation_tables else 1
         parameter, mean, square = tensors
         adamw(
             [parameter],

@@ -41,7 +41,7 @@ def world() -> tuple[int, int]:
 
 
 def sum_gradients(parameters: Iterable[Tensor], extra: Tensor) -> Tensor:
-    """Sums each gradient over the processes, and returns the sum of `extra`, which rides along."""
+    """Sums each gradient over the processes, and in the same exchange `extra`, which it returns."""
     dense = []
     for parameter in parameters:
         if parameter.grad is not None and parameter.grad.is_sparse:

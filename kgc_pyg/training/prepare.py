@@ -11,12 +11,13 @@ import torch.distributed as dist
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.errors import InputError
 from kgc_pyg.nn import protocol
-from kgc_pyg.training.loop import seeded
+from kgc_pyg.training.loop import give_graph, seeded
 from kgc_pyg.training.memory import check_memory
-from kgc_pyg.training.models import build_model, model_defaults
-from kgc_pyg.training.recipe import Recipe
+from kgc_pyg.training.models import CUSTOM, MODELS, build_model, model_settings
+from kgc_pyg.training.recipe import TRAINER_SETTINGS, Recipe
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe
 from kgc_pyg.training.storage import describe
 
@@ -35,17 +36,12 @@ def prepare(
     device, settings = torch.device(device), settings or {}
     copies = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if device.type == "cpu" else 1
     if isinstance(model, KGEModel):
-        description = describe(model)
-        name, own = description.name, description.arguments
-        for key in model_defaults(name).keys() & settings.keys() - {"margin"}:
-            raise InputError(f"{key} belongs to the model's constructor, and the model is built.")
-        margin = {"margin": own["margin"]} if "margin" in model_defaults(name) else {}
-        chosen = choose_recipe(name, graph, recipe, {**margin, **settings})
-        built = {key: own[key] for key in chosen.model}
-        chosen = replace(chosen, model=built, reciprocal=description.reciprocal)
+        chosen = _recipe_of_built(model, graph, recipe, settings)
         check_memory(model, graph, chosen, device, copies)
-        protocol.use_graph(model, graph.to_dict())
-        protocol.belong_to(model, graph)
+        before = protocol.trained_on(model)
+        give_graph(model, graph)
+        if before is not None:
+            _warn_of_learnt_triples(before, graph)
         model.to(device)
         if dist.is_initialized():  # each process may have drawn its own first weights
             for tensor in model.state_dict().values():
@@ -56,11 +52,53 @@ def prepare(
 
     name = model.lower()
     chosen = choose_recipe(name, graph, recipe, settings)
-    arguments = graph.num_nodes, graph.num_relations, chosen.model, chosen.reciprocal
+    reciprocal = chosen.reciprocal or protocol.is_reciprocal(MODELS.get(name))
+    arguments = graph.num_nodes, graph.num_relations, chosen.model, reciprocal, graph.to_dict()
     with torch.device("meta"):
-        outline = build_model(name, *arguments, graph.to_dict())
+        outline = build_model(name, *arguments)
     check_memory(outline, graph, chosen, device, copies)
     with seeded(device, seed):
-        new = build_model(name, *arguments, graph.to_dict()).to(device)
+        new = build_model(name, *arguments).to(device)
     protocol.belong_to(new, graph)
     return new, chosen
+
+
+def _recipe_of_built(
+    model: KGEModel, graph: KnowledgeGraph, source: RecipeSource, settings: Mapping[str, Any]
+) -> Recipe:
+    """A recipe in which whatever the constructor decided is as the model has it."""
+    description = describe(model)
+    name = description.name if description.name in MODELS else CUSTOM
+    recipe = choose_recipe(name, graph, source, settings)
+    built: dict[str, Any] = {key: description.arguments[key] for key in model_settings(name)}
+    built["reciprocal"] = description.reciprocal
+    if recipe.origins["margin"] == "settings":  # the trainer adds the margin itself
+        built.pop("margin", None)
+    for key in built.keys() - {"reciprocal"}:
+        if recipe.origins[key] == "settings":
+            raise InputError(f"{key} belongs to the model's constructor, and the model is built.")
+    asked = recipe.origins["reciprocal"] in ("settings", "recipe", str(source))
+    if asked and recipe.reciprocal != description.reciprocal:
+        raise InputError(
+            f"The model is built with reciprocal={description.reciprocal}, and a setting cannot "
+            "change that. Leave the setting out, or train a model by name. To build one with "
+            "inverse relations, give it twice the graph's relations and `reciprocal = True`."
+        )
+    return replace(
+        recipe,
+        **{key: value for key, value in built.items() if key in TRAINER_SETTINGS},
+        model={key: description.arguments[key] for key in recipe.model},
+        origins={**recipe.origins, **dict.fromkeys(built, "the built model")},
+    )
+
+
+def _warn_of_learnt_triples(before: protocol.TrainedOn, graph: KnowledgeGraph) -> None:
+    held_out = torch.cat([graph.valid_triples, graph.test_triples]).to(before.triples[0].device)
+    known = KnownTriples(before.triples, graph.num_nodes, graph.num_relations)
+    if count := int(known.contains(*held_out.T).sum()):
+        logger.warning(
+            "The model has already been trained on %s of this graph's %s held-out triples, so its "
+            "metrics will be too high. Train a new model to measure it.",
+            f"{count:,}",
+            f"{len(held_out):,}",
+        )

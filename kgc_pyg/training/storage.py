@@ -28,6 +28,7 @@ class Description:
         arguments: The constructor's.
         reciprocal: Whether each relation has a learnt inverse.
         members: Those of an ensemble.
+        features: Whether it uses the graph's `x`.
     """
 
     name: str
@@ -35,11 +36,16 @@ class Description:
     arguments: dict[str, Value] = field(default_factory=dict)
     reciprocal: bool = False
     members: tuple["Description", ...] = ()
+    features: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        values = {"arguments": dict(self.arguments), "reciprocal": self.reciprocal}
-        members = {"members": [x.to_dict() for x in self.members]} if self.members else {}
-        return {"model": self.name, "title": self.title, **values, **members}
+        values: dict[str, Any] = {"model": self.name, "title": self.title}
+        values |= {"arguments": dict(self.arguments), "reciprocal": self.reciprocal}
+        if self.members:
+            values["members"] = [member.to_dict() for member in self.members]
+        if self.features:
+            values["features"] = True
+        return values
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Description":
@@ -47,8 +53,10 @@ class Description:
         name, members = values["model"], tuple(map(cls.from_dict, values.get("members", ())))
         if members:
             return cls(name, values["title"], {}, True, members)
-        arguments = upgrade_settings(name, values["arguments"])
-        return cls(name, values["title"], arguments, values["reciprocal"])
+        arguments = values["arguments"]
+        if name in MODELS:
+            arguments = upgrade_settings(name, arguments)
+        return cls(name, values["title"], arguments, values["reciprocal"], (), "features" in values)
 
 
 def describe(model: KGEModel) -> Description:
@@ -64,7 +72,9 @@ def describe(model: KGEModel) -> Description:
         name, title, arguments = CUSTOM, type(model).__name__, {}
     if missing := protocol.left_out(model):
         title = f"{title} without {missing}"
-    return Description(name, title, dict(arguments), reciprocal)
+    return Description(
+        name, title, dict(arguments), reciprocal, (), protocol.feature_width(model) > 0
+    )
 
 
 def _with_members(model: KGEModel, prefix: str = "") -> Iterator[tuple[str, KGEModel]]:
@@ -107,7 +117,9 @@ def _outline(
             f"This run holds a {description.title}, which is not one of this package's models. "
             "Open it in Python with kgc_pyg.load(path, model=an_instance)."
         )
-    given = {**graph.to_dict(), **{key: tensors[key].clone() for key in ("x",) if key in tensors}}
+    given = {"edge_index": graph.edge_index, "edge_type": graph.edge_type}
+    if description.features or "x" in tensors:
+        given["x"] = tensors.get("x", graph.x)
     sizes = graph.num_nodes, graph.num_relations
     return build_model(
         description.name, *sizes, description.arguments, description.reciprocal, given
@@ -124,15 +136,26 @@ def restore_model(
 
     The tensors are copied, so that their file can be replaced while the model is in use.
     """
-    built_here = model is None
-    if model is None:
-        with torch.device("meta"):  # no time goes on first weights
-            model = _outline(description, tensors, graph)
+    if model is not None:
+        return _loaded(model, tensors, graph, assign=False)
+    with torch.device("meta"):  # no time goes on first weights
+        outline = _outline(description, tensors, graph)
+    model = _loaded(outline, tensors, graph, assign=True)
+    held = (x for part in model.modules() for x in (*part.buffers(False), *vars(part).values()))
+    if any(isinstance(x, Tensor) and x.is_meta for x in held):  # made by the constructor alone
+        with torch.random.fork_rng([]):
+            model = _loaded(_outline(description, tensors, graph), tensors, graph, assign=True)
+    return model
+
+
+def _loaded(
+    model: KGEModel, tensors: Mapping[str, Tensor], graph: KnowledgeGraph, assign: bool
+) -> KGEModel:
     weights = {key: x.clone() for key, x in upgrade_tensors(model, tensors).items()}
     for prefix, part in _with_members(model):
         names = (name for name in protocol.graph_tensors(part) if prefix + name in weights)
-        own = {name: weights[prefix + name] for name in names}
+        own = {name: weights.pop(prefix + name) for name in names}
         protocol.use_graph(part, {**graph.to_dict(), **own})
         protocol.belong_to(part, graph)
-    model.load_state_dict(weights, assign=built_here)
+    model.load_state_dict(weights, assign=assign)
     return model

@@ -109,6 +109,31 @@ def test_a_large_unsorted_graph_gives_the_same(kind, bipartite, monkeypatch):
     assert_same_gradients(out, expected, [source, target, *conv.parameters()])
 
 
+@pytest.mark.parametrize("bipartite", [False, True])
+@pytest.mark.parametrize("form", ["tensor", "sorted"])
+@pytest.mark.parametrize("aggr", ["add", "mean"])
+@pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
+@pytest.mark.parametrize("cls", [ReadEConv, RelationGraphConv, WeightedGraphConv])
+def test_flow_and_aggr_mean_the_same_for_any_form_of_edges(cls, flow, aggr, form, bipartite):
+    sizes = {ReadEConv: (4, 3, 5), RelationGraphConv: (4, 3), WeightedGraphConv: (4, 3, 3)}[cls]
+    conv = cls(*sizes, aggr=aggr, flow=flow).double()
+    h = torch.randn(5, dtype=torch.float64) if cls is ReadEConv else None
+    first = features()
+    # In the reverse flow, PyG's layers take only pairs of one size.
+    second = features(8 if flow == "source_to_target" else 6) if bipartite else first
+    adj = adjacency(form, EDGES, None, (6, len(second)))
+    out = call(conv, (first, second) if bipartite else first, adj, h, TYPES)
+    edges = EDGES if flow == "source_to_target" else EDGES.flip(0)
+    expected = by_the_equation(conv, first, second, edges, h, TYPES)
+    assert_same_gradients(out, expected, [first, second, *conv.parameters()])
+
+
+def test_a_maximum_over_a_sorted_bipartite_graph_is_that_over_plain_edges():
+    conv, pair = RelationGraphConv(4, 3, aggr="max").double(), (features(), features(8))
+    adj = adjacency("sorted", EDGES, None, (6, 8))
+    assert_same_gradients(conv(pair, adj), conv(pair, EDGES), [*pair, *conv.parameters()])
+
+
 @pytest.mark.parametrize("form", ["tensor", "sorted", "csr"])
 def test_layers_stack_over_many_relations(form):
     first, second = ReadEConv(4, 4, 5).double(), ReadEConv(4, 3, 5).double()
@@ -156,7 +181,7 @@ def test_conv_transe_equals_equation_3(width):
 
 @pytest.mark.parametrize("product", [False, True])
 def test_the_decoder_starts_near_a_reflection_or_a_signed_minimum(product):
-    decoder = ConvTransE(64, 4, identity_init=True, reflection=0.25, product_init=product)
+    decoder = ConvTransE(64, 4, init="product" if product else "identity", reflection=0.25)
     z, h = torch.randn(2, 50, 64)
     expected = torch.cat([-z[:, :16], z[:, 16:]], dim=1)
     if product:
@@ -165,8 +190,8 @@ def test_the_decoder_starts_near_a_reflection_or_a_signed_minimum(product):
 
 
 def test_the_product_start_needs_four_filters():
-    with pytest.raises(ValueError, match="four filters"):
-        ConvTransE(8, 3, identity_init=True, product_init=True)
+    with pytest.raises(ValueError, match="4 filters"):
+        ConvTransE(8, 3, init="product")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

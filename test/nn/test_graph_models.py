@@ -3,9 +3,12 @@ import copy
 import pytest
 import torch
 from cases import assert_same_gradients, graph_of, random_graph, random_model
+from torch_geometric.nn import RGCNConv
 
 from kgc_pyg.data.known import both_sides
-from kgc_pyg.nn import ReadE, scorer
+from kgc_pyg.nn import SACN, ContrastiveLoss, ReadE, scorer
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel
+from kgc_pyg.nn.kge.tucker import TuckERDecoder
 from kgc_pyg.nn.scoring import Step
 from kgc_pyg.transforms import relation_graph
 
@@ -19,11 +22,11 @@ NEIGHBOURS = torch.tensor([[0, 1, 2, 3, 3, 0], [1, 0, 3, 2, 0, 3]])
 def test_reade_equals_its_stack_of_layers(layers, fast):
     settings = {"num_layers": layers, "fast": fast, "norm": False, "relation_aggr": "sum"}
     model = random_model(("reade", settings, False), GRAPH).double()
-    h = model.relation_convs[0](
+    h = model.encoder.relation_convs[0](
         model.rel_emb.weight[:3], relation_graph(GRAPH.edge_index, GRAPH.edge_type)
     )
     z = model.node_emb.weight
-    for conv in model.convs:
+    for conv in model.encoder.convs:
         z = conv(z, NEIGHBOURS, h)  # [R, N, d]
     query = model.decoder(z.sigmoid(), h[:, None].expand_as(z))
     expected = query @ (z if fast else z.sigmoid()).mT
@@ -37,7 +40,7 @@ def test_sacn_equals_its_stack_of_layers():
     head, rel, tail = GRAPH.rows()[[0, 1, 2, 4, 5]].T
     edges = torch.stack([torch.cat([head, tail]), torch.cat([tail, head])])
     z = model.node_emb.weight
-    for conv in model.convs:
+    for conv in model.encoder.convs:
         z = conv(z, edges, rel.repeat(2))
     expected = (model.decoder(z[head], model.rel_emb(rel)) * z[tail]).sum(dim=1)
     assert_same_gradients(model(head, rel, tail), expected, list(model.parameters()))
@@ -49,7 +52,7 @@ def encoded(model, step=None):
 
 def on_other_triples(model, rows):
     other = copy.deepcopy(model)
-    other.edge_index, other.edge_type = rows[:, [0, 2]].T, rows[:, 1]
+    other.use_graph({"edge_index": rows[:, [0, 2]].T, "edge_type": rows[:, 1]})
     return other
 
 
@@ -70,7 +73,7 @@ def test_a_view_equals_a_graph_without_the_dropped_entities_and_relations():
     head, rel, tail = graph.triples()
     kept = graph.rows()[entities[head] & relations[rel] & entities[tail]]
     seeds = torch.tensor([1, 5, 7])
-    part = model.graph.around(seeds, hops=2, fanout=0)
+    part = model.graph.entities.around(seeds, hops=2, fanout=0)
     view = model.encode(part, part.within(entities, relations))
     expected = encoded(on_other_triples(model, kept))[seeds]
     torch.testing.assert_close(view[torch.searchsorted(part.nodes, seeds)], expected)
@@ -78,7 +81,7 @@ def test_a_view_equals_a_graph_without_the_dropped_entities_and_relations():
 
 def test_a_sampled_neighbourhood_is_small_and_unbiased():
     star = graph_of([[0, 0, i] for i in range(1, 11)])
-    graph = random_model(("reade", {}, False), star).graph
+    graph = random_model(("reade", {}, False), star).graph.entities
     counts = torch.zeros(11)
     for _ in range(500):
         part = graph.around(torch.tensor([0]), hops=1, fanout=3)
@@ -99,10 +102,12 @@ def test_the_penalty_is_lambda_times_the_loss_over_the_layers_output():
     settings = {"drop_ratio": 0.0, "contrastive_size": 0, "contrastive_weight": 0.2, "norm": False}
     model = random_model(("reade", settings, False), GRAPH)
     anchor, relation = torch.tensor([0, 2, 3]), torch.tensor([1, 4, 0])
-    z = model.convs[0](model.node_emb.weight, NEIGHBOURS, model.relations()).sigmoid()[:, anchor]
+    z = model.encoder.convs[0](model.node_emb.weight, NEIGHBOURS, model.relations()).sigmoid()[
+        :, anchor
+    ]
     model.hide_batch = False
     penalty = scorer(model, Step((anchor, relation, anchor))).penalty()
-    torch.testing.assert_close(penalty, 0.2 * model.contrast(z, z, relation))
+    torch.testing.assert_close(penalty, 0.2 * ContrastiveLoss(0.5)(z, z, relation))
 
 
 @pytest.mark.parametrize(
@@ -113,16 +118,57 @@ def test_the_penalty_is_lambda_times_the_loss_over_the_layers_output():
         ({"relation_graph": False}, "R"),
         ({"contrastive_weight": 0.0}, "D"),
         ({"gate": False, "relation_graph": False}, "RC"),
-        ({"message_passing": False}, "message passing"),
+        ({"neighbor_weight": 0.0}, "message passing"),
         ({"entity_negatives": False}, "entity-level negatives"),
     ],
 )
 def test_an_ablation_removes_its_part_and_goes_by_its_own_name(settings, missing):
     model = ReadE(5, 3, 8, GRAPH.edge_index, GRAPH.edge_type, **settings).eval()
-    assert model.ablation == missing
+    assert model.left_out() == missing
     model.loss(*GRAPH.triples()).backward()
-    assert (model.convs[0].gate.weight.grad is None) == ("C" in missing)
-    assert (len(model.relation_convs) == 0) == ("R" in missing)
+    assert (model.encoder.convs[0].gate.weight.grad is None) == ("C" in missing)
+    assert (len(model.encoder.relation_convs) == 0) == ("R" in missing)
     assert torch.equal(encoded(model), model.node_emb.weight) == (missing == "message passing")
     penalty = scorer(model, Step(GRAPH.triples())).penalty()
     assert (penalty == 0) == (missing in ("C", "D", "RC"))
+
+
+@pytest.mark.parametrize("cls", [ReadE, SACN])
+def test_sparse_gives_the_same_gradients_in_sparse_form(cls):
+    grads = {}
+    for sparse in (False, True):
+        torch.manual_seed(0)
+        model = cls(5, 3, 8, GRAPH.edge_index, GRAPH.edge_type, sparse=sparse)
+        model.loss(*GRAPH.triples()).backward()
+        grads[sparse] = [model.node_emb.weight.grad, model.rel_emb.weight.grad]
+        assert [grad.is_sparse for grad in grads[sparse]] == [sparse, sparse]
+    torch.testing.assert_close([grad.to_dense() for grad in grads[True]], grads[False])
+
+
+@pytest.mark.parametrize("name", ["reade", "sacn"])
+def test_the_graph_is_no_weight(name):
+    model = random_model((name, {}, False), GRAPH)
+    assert model.state_dict().keys() == dict(model.named_parameters()).keys()
+
+
+def test_any_encoder_goes_with_any_decoder():
+    class Relational(GraphEncoder):
+        def __init__(self):
+            super().__init__()
+            self.convs.append(RGCNConv(8, 8, num_relations=6))
+
+        def forward(self, z, h, graph, kept):
+            return self.convs[0](z, *graph.typed_edges(kept))
+
+    parts = {"encoder": Relational(), "decoder": TuckERDecoder(8, 8, 0.0, 0.0)}
+    model = GraphModel(5, 3, 8, GRAPH.edge_index, GRAPH.edge_type, **parts).eval()
+    model.reset_parameters()
+    hidden = Step(tuple(x[:1] for x in GRAPH.triples()))
+    head, rel, tail = GRAPH.rows()[[1, 2, 4, 5]].T  # less that triple and the self-loop
+    edges = torch.stack([torch.cat([tail, head]), torch.cat([head, tail])])
+    z = model.encoder.convs[0](model.node_emb.weight, edges, torch.cat([rel, rel + 3]))
+    scoring = scorer(model, hidden)
+    scores = scoring.pairs(scoring.queries(head, rel), scoring.candidates(tail))
+    torch.testing.assert_close(
+        scores, (model.decoder(z[head], model.rel_emb(rel)) * z[tail]).sum(1)
+    )

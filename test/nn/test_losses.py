@@ -34,7 +34,7 @@ def test_softmax_loss_is_cross_entropy_among_the_negatives():
         -torch.log(f.exp() / (f.exp() + 4 * rivals[~true].exp().sum()))
         for f, rivals, true in zip(positive, negative, known)
     ]
-    loss = softmax_loss(positive, negative, known, stands_for=4)
+    loss = softmax_loss(positive, negative, known, multiplicity=4)
     assert_same_gradients(loss, torch.stack(expected), [positive, negative])
 
 
@@ -78,13 +78,13 @@ def test_identical_representations_cost_the_log_of_their_number():
 def test_reade_predicts_a_relation_with_the_gated_product():
     graph = random_graph()
     model = random_model(("reade", {}, False), graph).double()
-    (anchor, relation, answer), form = both_sides(graph.triples("test"), 4), scorer(model)
-    p, h = model.encode(model.graph), model.relations()
-    gate = model.convs[0].gate(h).sigmoid()
+    (anchor, relation, answer), scoring = both_sides(graph.triples("test"), 4), scorer(model)
+    p, h = model.encode(model.graph.entities), model.relations()
+    gate = model.encoder.convs[0].gate(h).sigmoid()
     every = torch.einsum(
         "bd,rd,rd,rd,bd->br", F.layer_norm(p[anchor], (7,)), gate, h, gate, p[answer]
     )
-    loss = form.relation_loss(form.candidates(anchor), relation, form.candidates(answer))
+    loss = scoring.relation_loss(scoring.candidates(anchor), relation, scoring.candidates(answer))
     torch.testing.assert_close(loss, F.cross_entropy(every, relation, reduction="none"))
 
 
@@ -93,17 +93,17 @@ def test_n3_and_relation_prediction(name):
     graph = random_graph()
     model = random_model((name, {}, False), graph).double()
     head, rel, tail = graph.triples("test")
-    (anchor, relation, answer), form = both_sides((head, rel, tail), 4), scorer(model)
+    (anchor, relation, answer), scoring = both_sides((head, rel, tail), 4), scorer(model)
 
     def rows():
-        return form.candidates(anchor), relation, form.candidates(answer)
+        return scoring.candidates(anchor), relation, scoring.candidates(answer)
 
     def cubes(table, index):
         imaginary = getattr(model, f"{table}_im")(index) if name == "complex" else 0
         return (getattr(model, table)(index) + 1j * imaginary).abs().pow(3).sum(dim=1)
 
     n3 = cubes("node_emb", head) + cubes("rel_emb", rel) + cubes("node_emb", tail)
-    assert_same_gradients(form.n3(*rows()), n3.repeat(2), list(model.parameters()))
+    assert_same_gradients(scoring.n3(*rows()), n3.repeat(2), list(model.parameters()))
     every = torch.stack([model(head, torch.full_like(rel, r), tail) for r in range(4)], dim=1)
     expected = F.cross_entropy(every, rel, reduction="none").repeat(2)
-    assert_same_gradients(form.relation_loss(*rows()), expected, list(model.parameters()))
+    assert_same_gradients(scoring.relation_loss(*rows()), expected, list(model.parameters()))

@@ -6,15 +6,18 @@ from cases import (
     VARIANTS,
     assert_same_gradients,
     forward_scores,
+    graph_of,
     random_graph,
     random_model,
     variant_id,
 )
 from torch_geometric.nn import DistMult, KGEModel
 
-from kgc_pyg.nn import AOpticE, OpticE, POpticE, Scorer, scorer
+from kgc_pyg.evaluation import ranks
+from kgc_pyg.nn import AOpticE, OpticE, POpticE, Scorer, product, scorer
 from kgc_pyg.nn.dropout import dropout
 from kgc_pyg.nn.product import inner
+from kgc_pyg.nn.protocol import entity_tables
 
 GRAPH = random_graph()
 
@@ -27,13 +30,13 @@ def test_every_way_of_scoring_equals_forward_in_value_and_gradient(variant, size
     pairs = zip(anchor.tolist(), relation.tolist())
     expected = torch.stack([forward_scores(model, GRAPH, a, r % 4, r >= 4) for a, r in pairs])
 
-    form = scorer(model)
-    queries, candidates = form.queries(anchor, relation), form.candidates(torch.arange(30))
-    assert type(form) is not Scorer
-    assert_same_gradients(form.scores(queries, candidates), expected, list(model.parameters()))
-    torch.testing.assert_close(form.pairs(queries, candidates[:size]), expected.diagonal())
+    scoring = scorer(model)
+    queries, candidates = scoring.queries(anchor, relation), scoring.candidates(torch.arange(30))
+    assert type(scoring) is not Scorer
+    assert_same_gradients(scoring.scores(queries, candidates), expected, list(model.parameters()))
+    torch.testing.assert_close(scoring.pairs(queries, candidates[:size]), expected.diagonal())
 
-    grouped = form.scores(
+    grouped = scoring.scores(
         tuple(x.unflatten(0, (3, -1)) for x in queries), candidates.unflatten(0, (3, 10))
     )
     blocks = expected.view(3, -1, 3, 10).diagonal(dim1=0, dim2=2).permute(2, 0, 1)
@@ -65,9 +68,9 @@ def test_a_subclass_that_changes_forward_is_scored_through_it(base):
             return -super().forward(*triples)
 
     model = Negated(30, 4, 5)
-    form = scorer(model)
-    queries = form.queries(torch.tensor([2]), torch.tensor([5]))
-    scores = form.scores(queries, form.candidates(torch.arange(30)))
+    scoring = scorer(model)
+    queries = scoring.queries(torch.tensor([2]), torch.tensor([5]))
+    scores = scoring.scores(queries, scoring.candidates(torch.arange(30)))
     torch.testing.assert_close(scores[0], forward_scores(model, GRAPH, 2, 1, True))
 
 
@@ -91,10 +94,39 @@ def test_optice_learns_in_pygs_own_loop(demo):
     assert hits > 0.6  # a guess gives 10 / 240
 
 
+@pytest.fixture(params=["oneDNN", "BLAS", "a BLAS that rounds by position"])
+def library(request, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", request.param == "oneDNN")
+    if request.param.endswith("position"):
+        monkeypatch.setattr("kgc_pyg.nn.product._whole_tiles_round_alike", lambda _: False)
+
+
+@pytest.mark.parametrize("columns", [13, 64, 77])
 @pytest.mark.parametrize("rows", [1, 5])
-def test_the_fast_product_is_a_product(rows):
-    a, b = torch.randn(rows, 9, requires_grad=True), torch.randn(13, 9, requires_grad=True)
+def test_the_fast_product_is_a_product(rows, columns, library):
+    a, b = torch.randn(rows, 9, requires_grad=True), torch.randn(columns, 9, requires_grad=True)
     assert_same_gradients(inner(a, b), a @ b.T, [a, b])
+    torch.testing.assert_close(inner(a.detach(), b.detach()), a @ b.T)
+
+
+@pytest.mark.parametrize("name", ["optice", "complex", "rotate", "conve", "tucker"])
+def test_101_identical_entities_get_rank_51_at_any_batch_size(name, library):
+    graph = graph_of([[0, 0, 1]], test=[[i, 1, 100 - i] for i in range(0, 101, 3)])
+    model = random_model((name, {}, False), graph, size=33)
+    for table in entity_tables(model).values():
+        table.weight.data[:] = table.weight.data[0].clone()
+    for batch_size in (1, 2, 3, 7, 64, None):
+        assert ranks(model, graph, batch_size=batch_size).unique().tolist() == [51]
+
+
+def test_a_library_that_rounds_by_position_is_noticed(monkeypatch):
+    def by_position(queries, candidates):
+        scores = queries @ candidates.T
+        scores[:, 4] = scores[:, 4].nextafter(torch.tensor(math.inf))
+        return scores
+
+    monkeypatch.setattr(product, "_in_whole_tiles", by_position)
+    assert not product._whole_tiles_round_alike.__wrapped__(1)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

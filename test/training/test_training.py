@@ -78,6 +78,18 @@ def test_frequent_triples_weigh_less():
     )
 
 
+def test_where_entities_have_several_types_a_negative_has_any_that_can_answer():
+    graph = graph_of([[0, 0, 3]], num_nodes=7)
+    graph.node_type_names = ["person", "place", "country", ""]
+    graph.node_type = torch.tensor([0, 0, 0, 1, 2, 2, 3])
+    graph.more_types = torch.tensor([[4, 1]])  # one of the countries is known to be a place
+    model = Lookup(torch.zeros(7, 1, 7))
+    objective = Objective(model, graph, Recipe(negatives=0))
+    for _ in range(20):
+        objective(objective.sample(torch.tensor([0]))).backward()
+    assert model.scores.grad[0, 0].nonzero().flatten().tolist() == [3, 4, 6]
+
+
 def test_an_entity_of_another_type_is_no_negative():
     graph = graph_of([[0, 0, 3]], num_nodes=6)
     graph.node_type = torch.tensor([0, 0, 0, 1, 1, 1])
@@ -288,4 +300,4 @@ def test_no_packaged_reade_recipe_is_an_ablation():
         graph.dataset = dataset
         for recipe in ("quick", "auto", "paper"):
             settings = choose_recipe("reade", graph, recipe).model
-            assert random_model(("reade", settings, False), graph).ablation == ""
+            assert random_model(("reade", settings, False), graph).left_out() == ""

@@ -1,6 +1,6 @@
 """The aggregation that Equations 1, 6 and 8 of the ReadE paper share."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,11 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size
 from torch_geometric.utils import index_sort, spmm
 
+from kgc_pyg.nn.settings import Setting
+
 _MANY_MESSAGES = 2**21  # edges × channels
+_LINEAR = ("sum", "add", "mean")
+Aggregation = Annotated[str, Setting(choices=(*_LINEAR, "max", "min"))]
 
 
 def _bags(compressed: tuple[Tensor, Tensor], x: Tensor, weight: Tensor) -> Tensor:
@@ -50,9 +54,12 @@ class NeighborConv(MessagePassing):
         self.in_channels, self.out_channels = in_channels, out_channels
         self.lin = torch.nn.Linear(in_channels, out_channels, bias=False)
 
-    def reset_parameters(self) -> None:
+    def reset_parameters(self, identity: bool = False) -> None:
+        """With `identity`, :math:`W` starts as the identity matrix."""
         super().reset_parameters()
         self.lin.reset_parameters()
+        if identity:
+            torch.nn.init.eye_(self.lin.weight)
 
     def smooth(
         self,
@@ -63,7 +70,9 @@ class NeighborConv(MessagePassing):
     ) -> Tensor:
         """The message passing alone, with no parameters: `[..., N, c]` to `[..., N, c]`."""
         pair: OptPairTensor = (x, x) if isinstance(x, Tensor) else x
-        if self._worth_sorting(edge_index, pair[0]):
+        if isinstance(edge_index, EdgeIndex) and not self._is_sparse_product:
+            edge_index = edge_index.as_tensor()
+        elif self._worth_sorting(edge_index, pair[0]):
             # Half the bytes to sort, here and in the backward pass.
             source, target = edge_index.int()
             target, order = index_sort(target, stable=True)
@@ -74,6 +83,11 @@ class NeighborConv(MessagePassing):
         # propagate_type: (x: OptPairTensor, edge_weight: OptTensor)
         out = self.propagate(edge_index, x=pair, edge_weight=edge_weight, size=size)
         return out if pair[1] is None else out + pair[1]
+
+    @property
+    def _is_sparse_product(self) -> bool:
+        """Whether `_product` applies. PyG would call it for any flow and any aggregation."""
+        return self.aggr in _LINEAR and self.flow == "source_to_target"
 
     def _worth_sorting(self, edge_index: Adj, x: Tensor) -> bool:
         """On a CPU, sorting many edges costs less than a copy of the features for each."""
@@ -86,8 +100,7 @@ class NeighborConv(MessagePassing):
             and edge_index.size(1) * x.numel() >= _MANY_MESSAGES * max(x.size(-2), 1)
             and self.fuse
             and not self.explain
-            and self.aggr in ("sum", "mean")
-            and self.flow == "source_to_target"
+            and self._is_sparse_product
             and type(self).message is NeighborConv.message
         )
 
@@ -112,8 +125,6 @@ class NeighborConv(MessagePassing):
 
     def _product(self, edge_index: EdgeIndex, x: Tensor, weight: OptTensor) -> Tensor:
         weight = x.new_ones(edge_index.size(1)) if weight is None else weight
-        if self.aggr not in ("sum", "mean"):
-            return edge_index.matmul(x, weight, reduce=self.aggr, transpose=True)
         if self.aggr == "mean":  # scaling the weights costs less than scaling the result
             degree = edge_index.get_indptr().diff()
             weight = weight / degree.index_select(0, edge_index.as_tensor()[1])

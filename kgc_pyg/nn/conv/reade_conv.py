@@ -37,8 +37,8 @@ class ReadEConv(NeighborConv):
         self.relation_channels = relation_channels
         self.gate = torch.nn.Linear(relation_channels, in_channels)
 
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
+    def reset_parameters(self, identity: bool = False) -> None:
+        super().reset_parameters(identity)
         self.gate.reset_parameters()
 
     def forward(

@@ -40,8 +40,8 @@ class WeightedGraphConv(NeighborConv):
         self.num_relations = num_relations
         self.alpha = torch.nn.Parameter(torch.ones(num_relations))
 
-    def reset_parameters(self) -> None:
-        super().reset_parameters()
+    def reset_parameters(self, identity: bool = False) -> None:
+        super().reset_parameters(identity)
         torch.nn.init.ones_(self.alpha)
 
     def forward(

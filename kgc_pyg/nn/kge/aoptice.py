@@ -3,8 +3,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
-from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer
+from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer, Scale
 from kgc_pyg.nn.scoring import Queries, Scorer, Step
+from kgc_pyg.nn.settings import NonNegative
 
 
 class AOpticE(InterferenceModel):
@@ -20,8 +21,8 @@ class AOpticE(InterferenceModel):
         num_relations: int,
         hidden_channels: int,
         margin: float = 6.0,
-        scale: float = 10.0,
-        init_range: float = 0.02,
+        scale: Scale = 10.0,
+        init_range: NonNegative = 0.02,
         sparse: bool = False,
     ) -> None:
         super().__init__(

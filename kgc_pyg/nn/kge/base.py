@@ -28,15 +28,15 @@ class FastKGEModel(Model):
         `kgc_pyg.evaluate` follows the papers' protocol. As in PyG, `batch_size` is the number of
         candidates that are prepared at once.
         """
-        form = scorer(self)
+        scoring = scorer(self)
         entities = torch.arange(self.num_nodes, device=head_index.device)
-        blocks = [form.candidates(index) for index in entities.split(batch_size)]
+        blocks = [scoring.candidates(index) for index in entities.split(batch_size)]
         rows = max(_TEST_SCORES // self.num_nodes, 1)
         batches = zip(head_index.split(rows), rel_type.split(rows), tail_index.split(rows))
         ranks = []
         for head, rel, tail in tqdm(list(batches), disable=not log):
-            queries = form.queries(head, rel)
-            scores = torch.cat([form.scores(queries, block) for block in blocks], dim=1)
+            queries = scoring.queries(head, rel)
+            scores = torch.cat([scoring.scores(queries, block) for block in blocks], dim=1)
             if scores.amax().isnan():
                 raise ValueError("A score is NaN, so the ranks would mean nothing.")
             target = scores.gather(1, tail[:, None])

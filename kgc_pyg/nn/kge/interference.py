@@ -1,7 +1,8 @@
 """What the three OpticE models share."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
@@ -10,6 +11,9 @@ from kgc_pyg.nn.kge.base import FastKGEModel
 from kgc_pyg.nn.losses import negative_sampling_loss
 from kgc_pyg.nn.product import working_dtype
 from kgc_pyg.nn.scoring import ProductScorer
+from kgc_pyg.nn.settings import NonNegative, Setting
+
+Scale = Annotated[float, Setting(above=0, search_factor=2)]
 
 
 class InterferenceModel(FastKGEModel):
@@ -37,8 +41,8 @@ class InterferenceModel(FastKGEModel):
         num_relations: int,
         hidden_channels: int,
         margin: float = 6.0,
-        scale: float = 10.0,
-        init_range: float = 0.02,
+        scale: Scale = 10.0,
+        init_range: NonNegative = 0.02,
         sparse: bool = False,
     ) -> None:
         super().__init__(num_nodes, num_relations, hidden_channels, sparse)
@@ -52,6 +56,9 @@ class InterferenceModel(FastKGEModel):
         bound = self.init_range * math.pi
         for embedding in embeddings:
             torch.nn.init.uniform_(embedding.weight, -bound, bound)
+
+    def figure_values(self) -> dict[str, Callable[..., Any]]:
+        return {"phases": lambda: self.rel_emb.weight}
 
     def interfere(self, a_h: Tensor | float, a_t: Tensor | float, difference: Tensor) -> Tensor:
         """The score of beams with two amplitudes and a phase difference (Equation 3)."""

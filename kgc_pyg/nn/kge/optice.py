@@ -1,10 +1,14 @@
+from collections.abc import Callable
+from typing import Annotated, Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
-from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer
+from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer, Scale
 from kgc_pyg.nn.scoring import Queries, Scorer, Step, shared_rows
+from kgc_pyg.nn.settings import NonNegative, Setting
 
 
 class OpticE(InterferenceModel):
@@ -19,7 +23,9 @@ class OpticE(InterferenceModel):
         A_h^2 + A_t^2 - 2 A_h A_t \cos(\varphi_h + \varphi_r - \varphi_t)
 
     Args:
-        modulation: :math:`\lambda`. The other arguments are `InterferenceModel`'s.
+        modulation: :math:`\lambda`, how far a relation changes an amplitude.
+
+    The other arguments are `InterferenceModel`'s.
     """
 
     def __init__(
@@ -28,9 +34,9 @@ class OpticE(InterferenceModel):
         num_relations: int,
         hidden_channels: int,
         margin: float = 6.0,
-        scale: float = 10.0,
-        modulation: float = 0.5,
-        init_range: float = 0.02,
+        scale: Scale = 10.0,
+        modulation: Annotated[float, Setting(least=0, search_range=(0.1, 0.9))] = 0.5,
+        init_range: NonNegative = 0.02,
         sparse: bool = False,
     ) -> None:
         super().__init__(
@@ -54,6 +60,18 @@ class OpticE(InterferenceModel):
     def scorer(self, step: Step | None = None) -> Scorer:
         return OpticEScorer(self, step)
 
+    def beams(self, entities: Tensor, relation: int, side: str) -> Tensor:
+        """`[n, k]` complex numbers: the paper's M_r(h) for the `"head"` side, or else M'_r(t)."""
+        phase = self.node_emb.weight[entities]
+        table = self.rel_emb_head if side == "head" else self.rel_emb_tail
+        amplitude = 1 + self.modulation * torch.cos(phase + table.weight[relation])
+        turn = self.rel_emb.weight[relation] if side == "head" else 0
+        return torch.polar(amplitude, phase + turn)
+
+    def figure_values(self) -> dict[str, Callable[..., Any]]:
+        own: dict[str, Any] = {"beams": self.beams, "modulation": lambda: self.modulation}
+        return {**super().figure_values(), **own}
+
 
 class OpticEScorer(InterferenceScorer):
     """OpticE as an inner product with the candidate's `[cos x, sin x, cos 2x, sin 2x]`.
@@ -68,18 +86,18 @@ class OpticEScorer(InterferenceScorer):
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         model, unit = self.model, self.unit
-        rows, place = shared_rows(relation, model.num_relations * (1 if model.reciprocal else 2))
+        rows, position = shared_rows(relation, model.num_relations * (1 if model.reciprocal else 2))
         own, head = self.side(rows)
         at_head, at_tail = model.rel_emb_head(own), model.rel_emb_tail(own)
         near = torch.where(head[:, None], at_tail, at_head)
         far = torch.where(head[:, None], at_head, at_tail)
 
         phase = model.node_emb(anchor)
-        cos, sin = self.wave(phase + F.embedding(place, self.rotation(rows)))
-        swing = (phase + F.embedding(place, near)).cos().to(cos.dtype)
+        cos, sin = self.wave(phase + F.embedding(position, self.rotation(rows)))
+        swing = (phase + F.embedding(position, near)).cos().to(cos.dtype)
         # Constant factors go where they cost least: `a`, `u`, `d` and `v` carry 2 s / k, and `p` ¼.
         a = (2 * unit * model.modulation) * swing + 2 * unit
-        px, py = (F.embedding(place, model.modulation / 4 * part) for part in self.wave(-far))
+        px, py = (F.embedding(position, model.modulation / 4 * part) for part in self.wave(-far))
 
         ux, uy = a * cos, a * sin
         dx, dy = ux.sub(px, alpha=8 * unit), uy.sub(py, alpha=8 * unit)

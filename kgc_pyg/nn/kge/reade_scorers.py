@@ -1,4 +1,4 @@
-"""ReadE's two forms, and its contrastive loss for one training step."""
+"""ReadE's two forms."""
 
 import torch
 import torch.nn.functional as F
@@ -8,62 +8,37 @@ from torch.utils.checkpoint import checkpoint
 from kgc_pyg.nn.kge.graph_model import GraphModel, GraphScorer
 from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.scoring import Queries, Step
-from kgc_pyg.transforms import sample_kept
 
 
 class ReadEScorer(GraphScorer):
     def __init__(self, model: GraphModel, step: Step | None = None) -> None:
         super().__init__(model, step)
-        self.h = self.model.relations()
-        self.gates = self.model.gates(self.h)
-
-    def represent(self, p: Tensor, gates: Tensor) -> Tensor:
-        """:math:`z(r)`."""
-        return self.model.project(p, gates).sigmoid()
+        self.encoder = self.model.encoder
+        self.gates = self.encoder.gates(self.h)
 
     def decode(self, anchor: Tensor, relation: Tensor) -> tuple[Tensor, Tensor]:
         """Conv-TransE's query vectors, and their gates."""
         gates = self.gates.index_select(0, relation)
-        z = self.represent(self.candidates(anchor), gates)
-        return self.model.decoder(z, self.h.index_select(0, relation)), gates
+        z = self.encoder.represent(self.candidates(anchor), gates)
+        return self.model.decoder(z, self.relations(relation)), gates
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
-        """A decoder for each relation is too dear, so the product that it starts as stands in."""
+        """Scores by the product that the decoder starts as. Decoding each relation is too slow."""
         between = F.layer_norm(anchor, anchor.shape[-1:]) * answer
         scores = inner(between, self.h * self.gates.prod(dim=1).square())
         return F.cross_entropy(self.link(scores), relation, reduction="none")
 
     def penalty(self) -> Tensor | float:
-        model = self.model
-        if self.step is None or not model.contrastive:
+        if self.step is None or self.model.contrast is None:
             return 0.0
-        anchor, relation = (x[: model.contrastive_size or None] for x in self.step.queries[:2])
-        entities, column = anchor.unique(return_inverse=True)
-        gates, row = self.gates, relation
-        if model.contrastive_size:
-            relations, row = relation.unique(return_inverse=True)
-            gates = gates.index_select(0, relations)
-
-        graph = model.graph.around(entities, model.num_layers, model.fanout)
-        place = torch.searchsorted(graph.nodes, entities)
-        views = []
-        for _ in range(2):
-            kept = (sample_kept(degree, model.drop_ratio) for degree in model.structure()[1:])
-            p = model.encode(graph, graph.within(*kept)).index_select(0, place)
-            z = self.represent(p, gates[:, None])
-            # Sigmoids are all positive, so their cosines would all be close to 1.
-            views.append(F.layer_norm(z, z.shape[-1:], eps=1e-8) if model.norm else z)
-        return model.contrastive_weight * model.contrast(*views, row, column)
+        return self.model.contrast(self.model, self.gates, *self.step.queries[:2])
 
 
 class FastReadEScorer(ReadEScorer):
     """`q · (P_j M_r)` is `(q M_rᵀ) · P_j`, so the relation moves to the query's side."""
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
-        q, gates = self.decode(anchor, relation)
-        for conv, gate in reversed(list(zip(self.model.convs, gates.unbind(dim=1)))):
-            q = (q @ conv.lin.weight) * gate
-        return (q,)
+        return (self.encoder.transposed(*self.decode(anchor, relation)),)
 
 
 class PaperReadEScorer(ReadEScorer):
@@ -76,7 +51,7 @@ class PaperReadEScorer(ReadEScorer):
         return self.decode(anchor, relation)[0], relation
 
     def _of_relation(self, q: Tensor, candidates: Tensor, gates: Tensor) -> Tensor:
-        return inner(q, self.represent(candidates, gates))
+        return inner(q, self.encoder.represent(candidates, gates))
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         q, relation = queries
@@ -94,4 +69,5 @@ class PaperReadEScorer(ReadEScorer):
 
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
         q, relation = queries
-        return (q * self.represent(candidates, self.gates.index_select(0, relation))).sum(dim=-1)
+        gates = self.gates.index_select(0, relation)
+        return (q * self.encoder.represent(candidates, gates)).sum(dim=-1)

@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.nn.conv import WeightedGraphConv
+from kgc_pyg.nn.conv.base import Aggregation
+from kgc_pyg.nn.conv_transe import ConvTransE, Init
 from kgc_pyg.nn.entity_graph import EntityGraph
-from kgc_pyg.nn.kge.graph_model import GraphModel, GraphScorer
-from kgc_pyg.nn.scoring import Queries, Scorer, Step
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel
+from kgc_pyg.nn.settings import Count, Dropout, Share
 
 
 class SACN(GraphModel):
@@ -16,40 +18,71 @@ class SACN(GraphModel):
     decodes. Where several triples join two entities, their relations' weights add up.
 
     Args:
+        num_layers: The number of message passing layers.
         aggr: `"sum"` as printed, or `"mean"` over distinct neighbours.
+        norm: Whether to use layer normalisation.
+        init: How `ConvTransE` starts. Unless that is `"random"`, the layers start as the identity.
+        reflection: See `ConvTransE`.
+        num_filters: Its number of kernels.
+        kernel_size: Their width.
+        feature_dropout: The dropout on their output.
         **kwargs: The arguments of `GraphModel`.
     """
 
-    convs: Any
-
-    def __init__(self, *args: Any, aggr: str = "mean", **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.aggr, size = aggr, self.hidden_channels
-        self.norms = torch.nn.ModuleList()
-        for _ in range(self.num_layers):
-            self.convs.append(WeightedGraphConv(size, size, self.num_relations, aggr))
-            self.norms.append(torch.nn.LayerNorm(size, 1e-8) if self.norm else torch.nn.Identity())
+    def __init__(
+        self,
+        num_nodes: int,
+        num_relations: int,
+        hidden_channels: int,
+        edge_index: Tensor,
+        edge_type: Tensor,
+        x: Tensor | None = None,
+        *,
+        num_layers: Count = 1,
+        aggr: Aggregation = "mean",
+        norm: bool = True,
+        init: Init = "identity",
+        reflection: Share = 0.5,
+        num_filters: Count = 16,
+        kernel_size: Count = 3,
+        feature_dropout: Dropout = 0.2,
+        **kwargs: Any,
+    ) -> None:
+        width = hidden_channels
+        kwargs["encoder"] = SACNEncoder(width, num_relations, num_layers, aggr, norm, init)
+        kwargs["decoder"] = ConvTransE(
+            width, num_filters, kernel_size, feature_dropout, norm, init, reflection
+        )
+        super().__init__(num_nodes, num_relations, width, edge_index, edge_type, x, **kwargs)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
-        for name, parameter in self.norms.named_parameters():
+        for name, parameter in self.encoder.norms.named_parameters():  # as large as the embeddings
             torch.nn.init.constant_(parameter, self.init_std if name.endswith("weight") else 0)
 
-    def encode(self, graph: EntityGraph, alive: Tensor | None = None) -> Tensor:
-        z, relation = self.embed(graph.nodes), graph.relation
-        share = graph.mean_weights(alive) if alive is not None and self.aggr == "mean" else 1
+
+class SACNEncoder(GraphEncoder):
+    def __init__(
+        self, width: int, num_relations: int, num_layers: int, aggr: str, norm: bool, init: str
+    ) -> None:
+        super().__init__()
+        self.aggr, self.init = aggr, init
+        self.norms = torch.nn.ModuleList()
+        for _ in range(num_layers):
+            self.convs.append(WeightedGraphConv(width, width, num_relations, aggr))
+            self.norms.append(torch.nn.LayerNorm(width, 1e-8) if norm else torch.nn.Identity())
+
+    def reset_parameters(self) -> None:
+        for conv in self.convs:
+            conv.reset_parameters(identity=self.init != "random")
+
+    def forward(self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None) -> Tensor:
+        relation = graph.relation
+        share = graph.mean_weights(kept) if kept is not None and self.aggr == "mean" else 1
         for conv, norm in zip(self.convs, self.norms):
             alpha = conv.alpha.index_select(0, relation)
-            weight = graph.per_edge(alpha if alive is None else alpha * alive) * share
+            weight = graph.per_edge(alpha if kept is None else alpha * kept) * share
             with torch.autocast(z.device.type, enabled=False):  # bfloat16 is too coarse near ½
                 z = norm(conv.activate(conv.smooth(z, graph.edge_index, weight)))
         return z
-
-    def scorer(self, step: Step | None = None) -> Scorer:
-        return SACNScorer(self, step)
-
-
-class SACNScorer(GraphScorer):
-    def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
-        return (self.model.decoder(self.candidates(anchor), self.model.rel_emb(relation)),)

@@ -1,5 +1,6 @@
-"""Choosing a recipe: a packaged one, the user's file, or one made from the graph's size."""
+"""Choosing a recipe. Each model's packaged ones are in the file of its name, beside this one."""
 
+import logging
 import os
 import tomllib
 from collections.abc import Mapping
@@ -9,51 +10,69 @@ from typing import Any
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError, unknown
-from kgc_pyg.training.models import model_defaults, setting_defaults
+from kgc_pyg.training.models import model_settings
 from kgc_pyg.training.recipe import Recipe
-from kgc_pyg.training.recipes.sized import sized_settings
+from kgc_pyg.training.recipes.rules import GraphSize, follow
+from kgc_pyg.training.upgrade import upgrade_settings
 
+logger = logging.getLogger("kgc_pyg")
 RecipeSource = str | os.PathLike | Mapping[str, Any] | Recipe | None
-_FAMILY = {"poptice": "optice", "aoptice": "optice", "sacn": "reade"}
+_FALLBACK = "registered.toml"
 
 
-def _family(model: str) -> str:
-    return _FAMILY.get(model, model if model in _FAMILY.values() else "pyg")
-
-
-def _book(model: str) -> dict[str, Any]:
-    path = files(__name__).joinpath(f"{_family(model)}.toml")
-    return tomllib.loads(path.read_text(encoding="utf-8"))
+def _model_file(model: str) -> tuple[str, dict[str, Any]]:
+    folder = files(__name__)
+    name = f"{model}.toml" if folder.joinpath(f"{model}.toml").is_file() else _FALLBACK
+    return name, tomllib.loads(folder.joinpath(name).read_text(encoding="utf-8"))
 
 
 def best_known(model: str) -> list[str]:
     """The data sets for which a model has a `best` recipe."""
-    return [data for data, models in _book(model)["best"].items() if model in models]
+    return list(_model_file(model)[1].get("best", {}))
 
 
-def _packaged(model: str, name: str, graph: KnowledgeGraph) -> dict[str, Any]:
-    """Later layers win: the family's base, the size, the named recipe, and that for the data set.
-
-    A table may hold one table for each model of the family.
-    """
-    book, dataset = _book(model), getattr(graph, "dataset", "")
-    names = ["auto", *(key for key in book if key != "base")]
+def _packaged(model: str, name: str, graph: KnowledgeGraph) -> tuple[str, dict[str, Any]]:
+    """Where a packaged recipe stands, and its values. It is one table, and inherits from none."""
+    file, tables = _model_file(model)
+    dataset = "" if name == "auto" else getattr(graph, "dataset", "")
+    names = list(dict.fromkeys(["auto", *tables, "best"]))
     if name not in names:
         raise unknown(f"recipe or .toml file for {model}", name, names)
-    if name == "best" and dataset not in best_known(model):
+    if name != "best":
+        heading = "quick" if name == "auto" else name
+        table = tables[heading]
+    elif dataset in best_known(model):
+        heading, table = f"best.{dataset}", tables["best"][dataset]
+    else:
         where = f", only for {', '.join(best_known(model))}" if best_known(model) else ""
         raise InputError(
             f"{model} has no best recipe for this graph{where}. Leave out --recipe, or search for "
             "one with kgc-pyg tune."
         )
-    named = book.get(name, {})
-    values: dict[str, Any] = {}
-    sized = sized_settings(_family(model), model, graph)
-    for layer in (book["base"], sized, named, named.get(dataset, {})):
-        values |= {key: x for key, x in layer.items() if not isinstance(x, dict)}
-        values |= layer.get(model, {})
-    allowed = setting_defaults(model)
-    return {key: value for key, value in values.items() if key in allowed}
+    values = follow(table, GraphSize(graph.num_nodes, graph.num_edges, dataset))
+    if file == _FALLBACK and "hidden_channels" not in model_settings(model):
+        del values["hidden_channels"]
+    return f"{file} [{heading}]", values
+
+
+def _read(path: str | os.PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the recipe {path}: {error}") from None
+
+
+def _layered(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Recipe:
+    upgraded: dict[str, Mapping[str, Any]] = {}
+    below: dict[str, Any] = {}
+    for origin, layer in layers.items():
+        upgraded[origin] = values = upgrade_settings(model, layer, below)
+        below |= values
+        if retired := sorted(layer.keys() - values.keys()):
+            changed = [f"{key} = {x!r}" for key, x in values.items() if layer.get(key) != x]
+            advice = f"Write {' and '.join(changed)} instead." if changed else "Leave it out."
+            logger.warning("%s: %s has been retired. %s", origin, " and ".join(retired), advice)
+    return Recipe.of(upgraded, model_settings(model))
 
 
 def choose_recipe(
@@ -62,29 +81,30 @@ def choose_recipe(
     recipe: RecipeSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Recipe:
-    """A file's or a dictionary's settings change the quick recipe, and `settings` changes both.
+    """The recipe for a job. Each value is from the last of four layers that has it.
+
+    They are the default, one table of the model's packaged file, the user's own `recipe`, and
+    `settings`. The result's `origins` say which it was.
 
     Args:
         model: A model's name, or `custom`.
-        recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, a TOML
-            file or a dictionary.
+        recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, or else a
+            TOML file, a dictionary or a `Recipe`, which changes the quick recipe.
     """
-    defaults = model_defaults(model)
+    model_settings(model)  # refuses an unknown name before it is used as that of a file
     name, own = "quick", {}
     if isinstance(recipe, Recipe):
-        own = recipe.flat()
+        own = {"recipe": recipe.flat()}
     elif isinstance(recipe, Mapping):
-        own = dict(recipe)
+        own = {"recipe": dict(recipe)}
     elif recipe is not None and (Path(recipe).suffix or os.sep in str(recipe)):
-        try:
-            own = tomllib.loads(Path(recipe).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read the recipe {recipe}: {error}") from None
+        own = {str(recipe): _read(recipe)}
     elif recipe is not None:
         name = str(recipe)
-    return Recipe.of({**_packaged(model, name, graph), **own, **(settings or {})}, defaults)
+    table, packaged = _packaged(model, name, graph)
+    return _layered(model, {table: packaged, **own, "settings": settings or {}})
 
 
 def stored_recipe(model: str, values: Mapping[str, Any]) -> Recipe:
     """The recipe that a run stored. A setting that is newer than the run has its default."""
-    return Recipe.of(values, model_defaults(model))
+    return Recipe.of({"stored": upgrade_settings(model, values)}, model_settings(model))

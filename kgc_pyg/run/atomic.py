@@ -1,1 +1,0 @@
-from kgc_pyg.run.folder.atomic import replacing  # noqa: F401

@@ -1,1 +1,0 @@
-from kgc_pyg.run.answering.calibration import classification_metrics  # noqa: F401

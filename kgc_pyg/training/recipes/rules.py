@@ -1,0 +1,88 @@
+"""How a value in a packaged recipe follows the graph. docs/architecture.md shows the notation."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kgc_pyg.datasets import DATASETS
+from kgc_pyg.errors import check_choice
+
+
+@dataclass(frozen=True)
+class GraphSize:
+    """All that a packaged recipe knows of a graph. `dataset` is empty but for a benchmark."""
+
+    entities: int
+    triples: int
+    dataset: str = ""
+
+    def shares(self) -> dict[str, float]:
+        """How far, from 0 to 1, the graph is of each kind."""
+        return {
+            # With few triples for each entity, a row is seldom used and must move far when it is.
+            "thin": _ramp(self.triples / self.entities, 7.2, 5),
+            # Whole tables cost too much to touch in each step.
+            "large": _ramp(self.entities, 50_000, 100_000),
+            "small": _ramp(self.entities, 10_000, 2_500),
+        }
+
+
+def _ramp(x: float, at_zero: float, at_one: float) -> float:
+    return min(max(math.log(max(x, 1e-9) / at_zero) / math.log(at_one / at_zero), 0), 1)
+
+
+# Each takes its number, the graph, and the values above it in the table.
+_RULES: dict[str, Callable[[Any, GraphSize, Mapping[str, Any]], Any]] = {
+    "epochs": lambda x, size, above: int(x * size.triples / above["batch_size"]),
+    "triples_divided_by": lambda x, size, _: size.triples // x,
+    "entities_divided_by": lambda x, size, _: size.entities // x,
+    "table_mib": lambda x, size, _: x * 2**20 // (4 * size.entities) // 8 * 8,
+    "over_root_of_entities": lambda x, size, _: _rounded(x / math.sqrt(size.entities)),
+}
+
+
+def follow(table: Mapping[str, Any], size: GraphSize) -> dict[str, Any]:
+    """The values that a table of a recipe file has for a graph."""
+    values: dict[str, Any] = {}
+    for key, entry in table.items():
+        values[key] = _value(entry, size, values)
+    return values
+
+
+def _value(entry: Any, size: GraphSize, above: Mapping[str, Any]) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    shares = size.shares()
+    allowed = ["usual", *shares] if "usual" in entry else [*_RULES, "least", "most"]
+    for key in entry:
+        check_choice("key in a recipe's value", key, [*allowed, *DATASETS])
+    parts = {key: _value(part, size, above) for key, part in entry.items() if key not in _RULES}
+    if size.dataset in parts:
+        return parts[size.dataset]
+    if "usual" in parts:
+        value = _between(parts["usual"], parts.get("thin", parts["usual"]), shares["thin"])
+        value = _between(value, parts.get("large", value), shares["large"])
+        return _between(value, parts.get("small", parts["usual"]), shares["small"])
+    (rule,) = entry.keys() & _RULES.keys()
+    value = _RULES[rule](entry[rule], size, above)
+    return min(max(value, parts.get("least", value)), parts.get("most", math.inf))
+
+
+def _between(first: Any, second: Any, share: float) -> Any:
+    """A number moves from one value to the other, and anything else switches half way."""
+    whole = type(first) is int
+    # A whole number of 0 means "all" or "off", so it has no neighbours.
+    gradual = type(first) is float or (whole and first and second)
+    if not gradual or share in (0, 1) or first == second:
+        return second if share >= 0.5 else first
+    if not (first and second):
+        return _rounded(first + share * (second - first))
+    value = first * (second / first) ** share
+    if not whole:
+        return _rounded(value)
+    return 4 * round(value / 4) if value >= 64 else round(value)  # widths that vectorise well
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

@@ -1,0 +1,46 @@
+"""Penalties on a batch's true triples. Each gives one value a triple."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kgc_pyg.errors import InputError
+from kgc_pyg.nn.scoring import Queries, Scorer
+
+
+class Positives(NamedTuple):
+    """A batch's prepared `queries`, and its triples with the entities as prepared candidates."""
+
+    queries: Queries
+    anchors: Tensor
+    relation: Tensor
+    answers: Tensor
+
+
+class Regulariser(NamedTuple):
+    penalty: Callable[[Scorer, Positives], Tensor]
+    needs_anchors: bool = True
+
+
+def _l2(scorer: Scorer, batch: Positives) -> Tensor:
+    if not batch.queries[0].is_floating_point():
+        raise InputError("l2_weight needs a model with a scorer of its own.")
+    return torch.cat([batch.queries[0], batch.answers], dim=1).square().sum(dim=1)
+
+
+def _n3(scorer: Scorer, batch: Positives) -> Tensor:
+    return scorer.n3(batch.anchors, batch.relation, batch.answers)
+
+
+def _relation_prediction(scorer: Scorer, batch: Positives) -> Tensor:
+    return scorer.relation_loss(batch.anchors, batch.relation, batch.answers)
+
+
+#: By the setting that weighs each.
+REGULARISERS = {
+    "l2_weight": Regulariser(_l2, needs_anchors=False),
+    "n3_weight": Regulariser(_n3),
+    "relation_weight": Regulariser(_relation_prediction),
+}
