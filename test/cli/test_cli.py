@@ -3,17 +3,21 @@ import io
 import json
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import fields
+from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
+import typer
 
 import kgc_pyg
-from kgc_pyg.cli import main
+from kgc_pyg.cli import app, main
 from kgc_pyg.datasets.demo import family_trees
 
 COMMAND = [sys.executable, "-m", "kgc_pyg"]
@@ -27,7 +31,8 @@ def cli(monkeypatch, capsys, tmp_path):
         with pytest.raises(SystemExit) as stop:
             main()
         call.status = stop.value.code
-        return capsys.readouterr().out
+        printed, call.errors = capsys.readouterr()
+        return printed
 
     logger = logging.getLogger("kgc_pyg")
     for name in ("handlers", "propagate", "level"):
@@ -122,6 +127,11 @@ def test_names_stay_text_in_the_terminal_and_in_csv(cli):
         (["train", "demo", "--set", "lr"], "KEY=VALUE"),
         (["train", "demo", "--features", "x.csv"], "needs --model reade"),
         (["inspect", "data/none.csv"], "no file or folder"),
+        (["train", "demo", "--seeds", "1;2"], "as in 0,1,2"),
+        (["train", "demo", "--seeds", "1,1"], "different seeds"),
+        (["predict", "nowhere", "--discover", "--out", "a.ods"], "no .ods format"),
+        (["predict", "nowhere", "--discover", "--json", "--out", "a.xlsx"], "would hold json"),
+        (["predict", "nowhere", "--discover", "--format", "parquet"], "add --out"),
         (["evaluate", "nowhere"], "no saved run"),
         (["predict", "nowhere", "--head", "a"], "two of"),
     ],
@@ -185,3 +195,135 @@ def test_tune_train_ensemble_and_compare(cli):
     assert "weight" in cli("ensemble", "a", "b", "--out", "both", "--overwrite")
     cli("plot", "a", "ablations", "--beside", "b", "--beside", "both", "--out", "runs.svg")
     assert not cli.status and os.path.getsize("runs.svg")
+
+
+def test_train_and_inspect_say_what_was_read(cli):
+    write_spreadsheet("facts.csv", family_trees())
+    assert "Predicate" in cli("inspect", "facts.csv")
+    cli("train", "facts.csv", *SMALL)
+    assert "Predicate" in cli.errors and "Ada Berg" in cli.errors
+
+
+def test_every_command_that_reads_has_every_reading_option():
+    commands = typer.main.get_command(app).commands
+    wanted = {f"--{field.name.replace('_', '-')}" for field in fields(kgc_pyg.data.Reading)}
+    for name in commands.keys() - {"ensemble", "plot"}:
+        assert wanted <= {flag for option in commands[name].params for flag in option.opts}
+
+
+def test_the_split_has_a_seed_of_its_own(cli):
+    write_spreadsheet("facts.csv", family_trees())
+    for name, options in {"a": [], "b": ["--seed", 1], "c": ["--split-seed", 1]}.items():
+        cli("train", "facts.csv", "--out", name, *options, *SMALL)
+    a, b, c = (kgc_pyg.load(name).graph.test_triples.tolist() for name in "abc")
+    assert a == b != c
+
+
+def test_a_guess_by_frequency_stands_beside_the_model(cli):
+    trained = json.loads(cli("train", "demo", "--out", "run", "--json", *SMALL))
+    result = json.loads(cli("evaluate", "run", "--by", "relation", "--json"))
+    assert trained["baseline"] == result["baseline"] and "baseline" in trained["valid"]
+    parts = [x["baseline"]["mrr"] * x["triples"] for x in result["by_relation"].values()]
+    assert sum(parts) / result["triples"] == pytest.approx(result["baseline"]["mrr"])
+    for shown in (
+        cli("evaluate", "run", "--by", "relation"),
+        cli("train", "demo", "--by", "relation", *SMALL),
+    ):
+        assert "guess by frequency" in shown and "guess mrr" in shown
+
+
+def test_several_seeds_give_a_mean_and_a_standard_deviation(cli):
+    result = json.loads(cli("train", "demo", "--seeds", "4,7", "--out", "runs", "--json", *SMALL))
+    a, b = (kgc_pyg.load(f"runs/seed-{seed}").metrics["test"]["mrr"] for seed in (4, 7))
+    assert a != b and result["mrr"] == pytest.approx((a + b) / 2)
+    assert result["std"]["mrr"] == pytest.approx(abs(a - b) / 2**0.5)
+    shown = cli("train", "demo", "--seeds", "4,7", "--out", "runs", "--resume", *SMALL)
+    assert f"{(a + b) / 2:.4f}" in shown and "standard deviation" in shown
+    cli("train", "demo", "--seeds", "1,7", "--out", "runs", *SMALL)
+    assert "already holds" in cli.status and not os.path.exists("runs/seed-1")
+
+
+def test_the_recipe_shows_where_each_setting_came_from(cli):
+    rows = json.loads(cli("train", "demo", "--show-recipe", "--json", *SMALL))
+    origins = {row["setting"]: row["origin"] for row in rows}
+    assert all(origins.values()) and origins["steps"] != origins["lr"]
+    cli("train", "demo", "--out", "run", *SMALL)
+    assert kgc_pyg.load("run").record["recipe_origins"] == origins
+    assert origins["steps"] in cli("train", "demo", "--show-recipe", *SMALL)
+
+
+@pytest.mark.parametrize("stored", ["new", "format-1-reade"])
+def test_measuring_the_probabilities_changes_nothing(cli, run, tmp_path, stored):
+    if stored == "new":
+        run.save("run")
+    else:
+        shutil.copytree(Path(__file__).parents[1] / "fixtures" / stored, "run")
+    Path("a.csv").write_text("Oslo,city in,Japan\nOslo,parent of,Ada Berg\n")
+    Path("b.csv").write_text("Japan,city in,Oslo\n")
+    cli("calibrate", "run", "--false", "a.csv")
+    fitted = Path("run/run.json").read_bytes()
+    assert "2 false" in cli("calibrate", "run", "--test-false", "b.csv")
+    Path("b.csv").write_text("Oslo,city in,Norway\n")
+    cli("calibrate", "run", "--test-false", "b.csv")
+    assert "is a fact" in cli.status and Path("run/run.json").read_bytes() == fitted
+
+
+ODD = ["a\r=2+2", "Na+;-K", "=1+1", "{=A1}", "x;-cmd|'/c calc'!A0", "é"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet", "xlsx"])
+def test_answers_are_written_in_the_format_of_the_files_name(cli, suffix):
+    graph = kgc_pyg.read([("hub", "has", name) for name in ODD], holdout=0)
+    kgc_pyg.train(graph, settings={"steps": 1}, out="run", progress=False)
+    out = f"a.{suffix}"
+    cli("predict", "run", "--head", "hub", "--relation", "has", "--include-known", "--out", out)
+    expected = set(ODD)
+    if suffix in ("csv", "tsv"):
+        with open(out, encoding="utf-8-sig", newline="") as file:
+            rows = csv.DictReader(file, delimiter="," if suffix == "csv" else "\t")
+            tails = [row["tail"] for row in rows]
+        expected ^= {"=1+1", "'=1+1", ODD[4], "x;'-cmd|'/c calc'!A0"}
+    elif suffix == "xlsx":
+        cells = [row[2] for row in pytest.importorskip("openpyxl").load_workbook(out).active][1:]
+        assert {cell.data_type for cell in cells} == {"s"}
+        tails = [cell.value.replace("_x000D_", "\r") for cell in cells]  # the format's own escape
+    elif suffix == "parquet":
+        tails = pd.read_parquet(out)["tail"]
+    else:
+        tails = pd.read_json(out, lines=suffix == "jsonl")["tail"]
+    assert sorted(tails) == sorted(expected)
+
+
+def test_a_plot_on_a_full_disk_leaves_the_old_one(cli, run_folder, monkeypatch):
+    def fill(_, path, **options):
+        Path(path).write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(pytest.importorskip("matplotlib.figure").Figure, "savefig", fill)
+    Path("a.png").write_bytes(b"old")
+    cli("plot", run_folder, "learning-curve", "--out", "a.png", "--overwrite")
+    assert "No space" in cli.status
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"a.png": b"old"}
+
+
+def test_another_source_and_chosen_candidates_and_relations(cli, run_folder, run):
+    write_spreadsheet("facts.csv", family_trees()[::-1])
+    own = json.loads(cli("evaluate", run_folder, "--on", "facts.csv", "--split", "all", "--json"))
+    assert own["trained_on"] == run.graph.num_edges
+    Path("people.txt").write_text("\n".join(x for x in run.graph.entity_names if " " in x))
+    options = "--candidates", "people.txt", "--only-relation", "lives in", "--by", "relation"
+    groups = json.loads(cli("evaluate", run_folder, *options, "--json"))["by_relation"]
+    assert list(groups) == ["lives in"] and groups["lives in"]["tail"]["mrr"] is None
+    assert "lives in" in cli("evaluate", run_folder, *options)
+
+    Path("few.csv").write_text("head,relation,tail\nAda Berg,parent of,Oslo\n")
+    ask = "predict", run_folder, "--head", "Ada Berg", "--relation", "parent of", "-k", 999
+    assert "Oslo" in cli(*ask) and "Dev Berg" not in cli(*ask)
+    assert "Oslo" not in cli(*ask, "--on", "few.csv") and "Dev Berg" in cli(*ask, "--on", "few.csv")
+
+
+def test_version_and_a_quiet_import():
+    run = {"capture_output": True, "text": True, "check": True}
+    assert subprocess.run([*COMMAND, "--version"], **run).stdout.startswith("kgc-pyg 0.")
+    strict = [sys.executable, "-W", "always", *COMMAND[1:], "inspect", "demo"]
+    assert "torch.jit.script" not in subprocess.run(strict, **run).stderr

@@ -2,12 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from cases import VARIANTS, random_graph, random_model, variant_id
+from cases import VARIANTS, Lookup, graph_of, random_graph, random_model, variant_id
 
 import kgc_pyg
 from kgc_pyg import InputError, Run
+from kgc_pyg.data.readers import read_named
 from kgc_pyg.data.readers.attributes import read_features, read_labels
 from kgc_pyg.datasets.demo import family_trees
+from kgc_pyg.errors import nearest
 from kgc_pyg.evaluation import sweep
 
 GRAPH = random_graph()
@@ -202,3 +204,84 @@ def test_features_feed_reade_and_tell_it_about_new_entities(tmp_path):
         run.add_entities(stocked[150:])
     with pytest.raises(InputError, match="0 rows for 'item 0'"):
         read_features(frame[1:], graph.entity_names)
+
+
+@pytest.mark.parametrize("change", ["fused adam", "data"])
+def test_answers_follow_a_change_that_leaves_no_trace(run, change):
+    model, ask = run.model, {"head": "Ada Berg", "relation": "lives in", "include_known": True}
+    before = run.predict(**ask)
+    if change == "data":
+        model.node_emb.weight.data[run.vocabulary.entities.id(before["tail"][0])] += 1
+    else:
+        optimizer = torch.optim.Adam(model.parameters(), lr=0.3, fused=True)
+        model(*run.graph.triples()).sum().backward()
+        optimizer.step()
+    after = run.predict(**ask)
+    expected = model(*run.vocabulary.triples(read_named(after)).T)
+    assert list(after["score"]) == pytest.approx(expected.tolist(), abs=1e-3)
+    assert not after.equals(before)
+
+
+def test_nobody_answers_their_own_query_unless_the_relation_has_such_facts(run):
+    people = sorted({head for head, relation, _ in family_trees() if relation == "married to"})
+    queries = [(x, "married to", "?") for x in people] + [("?", "married to", x) for x in people]
+    frame = run.predict(queries=queries, k=3)
+    assert len(frame) == 3 * len(queries) and not (frame["head"] == frame["tail"]).any()
+
+    graph = graph_of([[0, 0, 1], [2, 1, 2]])
+    same = Run(Lookup(torch.eye(3)[:, None].repeat(1, 2, 1)), graph, {})
+    assert list(same.predict("e0", "r0")["tail"]) == ["e2"]
+    assert same.predict("e0", "r1")["tail"][0] == "e0"
+    assert list(same.predict("e0", None, "e0")["relation"]) == ["r1"]
+
+
+def test_all_unknown_names_are_listed_at_once_or_skipped():
+    run = untrained(VARIANTS[0])
+    queries = [("e1", "r0", "?")] * 10_000
+    queries[7], queries[5000], queries[9999] = ("x", "r0", ""), ("e1", "y", ""), ("", "r0", "z")
+    with pytest.raises(InputError, match="row 8: .*'x'.*'y', 'z'.*--skip-unknown"):
+        run.predict(queries=queries)
+    frame = run.predict(queries=queries, k=1, skip_unknown=True)
+    assert set(range(10_000)) - set(frame["query"]) == {7, 5000, 9999}
+    triples = [("x", "r0", "e1"), ("e1", "r0", "e2")]
+    assert rows_of(run.score(triples, skip_unknown=True)) == triples[1:]
+
+
+@pytest.mark.parametrize(
+    ("asked", "meant"),
+    [
+        ("Chicago", "Chicago (city)"),
+        ("paris", "http://example.org/places/Paris"),
+        ("Chicago Bull", "Chicago Bulls"),
+        ("Einstein", "Professor Albert Einstein of Princeton"),
+    ],
+)
+def test_the_first_suggestion_is_the_name_that_was_meant(asked, meant):
+    others = ["Chicano", "Chicago Sky", "Chicago Bears", "Chico", "Parish", "Bernstein", meant]
+    assert nearest(asked, others)[0] == meant
+
+
+def test_new_entities_features_are_read_in_the_given_encoding(tmp_path):
+    graph = random_graph()
+    graph.x = torch.randn(30, 2)
+    run = Run(random_model(("reade", {}, False), graph), graph, {})
+    (tmp_path / "facts.csv").write_text("Zoë,r0,e1\n", encoding="cp1252")
+    (tmp_path / "x.csv").write_text("Zoë,1,2\n", encoding="cp1252")
+    larger = run.add_entities(
+        tmp_path / "facts.csv", features=tmp_path / "x.csv", encoding="cp1252"
+    )
+    assert larger.graph.entity_names[-1] == "Zoë" and larger.graph.x[-1].tolist() == [1, 2]
+
+
+def test_an_export_replaces_all_of_an_earlier_one_and_nothing_else(tmp_path):
+    untrained(VARIANTS[0]).export(tmp_path, [("e1", "r0", "?")])
+    transe = untrained(("transe", {}, False))
+    transe.export(tmp_path, overwrite=True)
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["entities", "relations"]
+
+    mine = pd.DataFrame({"head": ["e1"], "relation": ["r0"], "tail": ["?"]})
+    mine.to_parquet(tmp_path / "queries.parquet")
+    transe.export(tmp_path, overwrite=True)
+    with pytest.raises(InputError, match="never replaced"):
+        untrained(VARIANTS[0]).export(tmp_path, tmp_path / "queries.parquet", overwrite=True)
+    assert pd.read_parquet(tmp_path / "queries.parquet").equals(mine)

@@ -2,10 +2,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from cases import plain_ranks, random_graph, random_model
+from cases import Lookup, plain_ranks, random_graph, random_model
 
 import kgc_pyg
 from kgc_pyg import InputError
+from kgc_pyg.datasets.demo import family_trees
 from kgc_pyg.evaluation import ranks
 from kgc_pyg.evaluation.weighting import fit_weights
 from kgc_pyg.nn import Ensemble
@@ -44,11 +45,36 @@ def test_a_model_that_knows_nothing_gets_next_to_no_weight(run):
     assert kgc_pyg.evaluate(model, run.graph, "valid")["mrr"] > run.metrics["valid"]["mrr"] - 0.005
 
 
-def test_the_test_split_has_no_say_in_the_weights(members, demo):
-    models = [run.model for run in members]
-    reordered = demo.clone()
-    reordered.test_triples = demo.test_triples.flip(0).repeat(2, 1)
-    assert torch.equal(fit_weights(models, demo), fit_weights(models, reordered))
+def test_the_test_split_has_no_say_in_the_weights():
+    graph = random_graph()
+    valid, test = graph.triples("valid"), graph.triples("test")
+    # The first model is right but for wrong answers that it puts first, and those are the test
+    # triples. If they were filtered, it would be perfect alone.
+    head, rel, tail = valid
+    decoys = torch.stack([head, rel, (tail + 1) % 30], dim=1)
+    first, second = torch.rand(2, 30, 4, 30)
+    first[tuple(decoys.T)] = 3
+    first[valid], second[valid], second[tuple(decoys.T)] = 2, 0.9, 0
+    models, weights = [Lookup(first), Lookup(second)], []
+    for held_out in (decoys, decoys[:0], torch.stack(test, dim=1)):
+        graph.test_triples = held_out
+        weights.append(fit_weights(models, graph).tolist())
+    assert weights[0] == weights[1] == weights[2] and weights[0][1] > 0
+
+
+def test_two_seeds_share_a_split_and_can_be_joined():
+    runs = [kgc_pyg.train(family_trees(), settings=SMALL, seed=x, progress=False) for x in (0, 1)]
+    assert torch.equal(runs[0].graph.test_triples, runs[1].graph.test_triples)
+    assert not torch.equal(runs[0].model.node_emb.weight, runs[1].model.node_emb.weight)
+    assert kgc_pyg.ensemble(runs).record["title"] == "ensemble of optice, optice"
+
+
+def test_resuming_an_ensemble_gets_advice_that_works(members, demo, tmp_path):
+    kgc_pyg.ensemble(members[:2], out=tmp_path)
+    with pytest.raises(InputError, match="nothing to resume.*--overwrite"):
+        kgc_pyg.train(demo, settings=SMALL, out=tmp_path, resume=True)
+    kgc_pyg.train(demo, settings=SMALL, out=tmp_path, resume=True, overwrite=True, progress=False)
+    assert kgc_pyg.load(tmp_path).record["title"] == "optice"
 
 
 @pytest.mark.parametrize("count", [3, 4], ids=["one product", "a sum"])

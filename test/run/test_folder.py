@@ -1,16 +1,21 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from cases import VARIANTS, Lookup, random_graph, variant_id
+from safetensors.torch import save
 
 import kgc_pyg
 from kgc_pyg import InputError
 from kgc_pyg.nn import OpticE
 from kgc_pyg.run import folder
+from kgc_pyg.run.folder import files
+from kgc_pyg.run.record import Record
+from kgc_pyg.training import Trainer
 
 GRAPH = random_graph()
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -145,3 +150,143 @@ def test_a_stored_run_of_format_1_opens_whole(name):
     options = {"candidates": ["Japan", "Norway"], "include_known": True, "labels": True}
     answer = run.predict("Oslo", "city in", probability=True, **options)
     assert answer["tail_label"][0] == "NORWAY" and 0 < answer["probability"][0] < 1
+
+
+@pytest.mark.parametrize("name", ["run.json", "checkpoint.safetensors"])
+@pytest.mark.parametrize("content", [b'{"format_version": 1}', b"[1]", b"text", None])
+def test_someone_elses_file_is_never_replaced(tmp_path, run, name, content):
+    content = content or save({"weight": torch.ones(2)})
+    (tmp_path / name).write_bytes(content)
+    for options in ({}, {"overwrite": True}, {"resume": True}):
+        with pytest.raises(InputError, match="not written by kgc_pyg"):
+            train(tmp_path, **options)
+    with pytest.raises(InputError, match="not written by kgc_pyg"):
+        run.save(tmp_path, overwrite=True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: content}
+
+
+def zero_the_tail(path):
+    path.write_bytes(path.read_bytes()[:-40] + bytes(40))
+
+
+@pytest.mark.parametrize("pattern", ["weights-*", "graph-*", "names-*", "run.json"])
+def test_a_file_whose_tail_is_zeros_is_damaged_and_can_be_replaced(tmp_path, run, pattern):
+    run.save(tmp_path)
+    zero_the_tail(next(tmp_path.glob(pattern)))
+    with pytest.raises(InputError, match="damaged"):
+        kgc_pyg.load(tmp_path)
+    run.save(tmp_path, overwrite=True)
+    assert same_weights(run, kgc_pyg.load(tmp_path))
+
+
+def stopped(monkeypatch, out, step, **options):
+    """Trains for 24 steps, but presses Ctrl-C before one of them."""
+    real = Trainer.step
+
+    def interrupt(trainer, *args):
+        if trainer.position.step == step:
+            raise KeyboardInterrupt
+        return real(trainer, *args)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", interrupt)
+        train(out, settings={"steps": 24}, **options)
+
+
+def test_a_checkpoint_whose_tail_is_zeros_is_damaged(tmp_path, monkeypatch):
+    stopped(monkeypatch, tmp_path, 2)
+    zero_the_tail(tmp_path / "checkpoint.safetensors")
+    with pytest.raises(InputError, match="damaged"):
+        train(tmp_path, settings={"steps": 24}, resume=True)
+
+
+def test_whatever_uses_an_unfinished_run_says_so(tmp_path, monkeypatch, caplog):
+    stopped(monkeypatch, tmp_path / "a", 2)
+    run = kgc_pyg.load(tmp_path / "a")
+    assert "unfinished: its weights are those of step 2 of 24" in caplog.text
+    assert "unfinished" in repr(run)
+    kgc_pyg.ensemble([run, train(None)], out=tmp_path / "both")
+    run.add_entities([("new", "r0", "e1")]).save(tmp_path / "larger")
+    for name in ("both", "larger"):
+        caplog.clear()
+        kgc_pyg.load(tmp_path / name)
+        assert "step 2 of 24" in caplog.text
+
+
+@pytest.mark.parametrize("step", [1, 5], ids=["before a checkpoint", "after one"])
+def test_an_interrupted_overwrite_goes_on_with_the_same_command(tmp_path, monkeypatch, step):
+    old = train(tmp_path)
+    stopped(monkeypatch, tmp_path, step, overwrite=True)
+    assert same_weights(old, kgc_pyg.load(tmp_path))
+    resumed = train(tmp_path, settings={"steps": 24}, overwrite=True, resume=True)
+    assert resumed.record["start_step"] == step - 1
+    assert same_weights(resumed, train(None, settings={"steps": 24}))
+
+
+def test_a_job_resumes_on_its_own_recipe_and_refuses_another(tmp_path, monkeypatch):
+    stopped(monkeypatch, tmp_path, 2)
+    for other in ({"settings": {"lr": 0.123}}, {"recipe": {"lr": 0.123}}):
+        with pytest.raises(InputError, match="lr was .*, is 0.123"):
+            kgc_pyg.train(GRAPH, out=tmp_path, resume=True, **other)
+    with pytest.raises(InputError, match="other triples"):
+        kgc_pyg.train(random_graph(seed=1), out=tmp_path, resume=True)
+    resumed = kgc_pyg.train(GRAPH, out=tmp_path, resume=True, progress=False, device="cpu")
+    whole = train(None, settings={"steps": 24})
+    assert same_weights(resumed, whole)
+    assert resumed.record["recipe_origins"] == whole.record["recipe_origins"]
+
+
+@pytest.mark.parametrize(("name", "loss"), [("optice", 2.221140), ("reade", None)])
+def test_an_unfinished_run_of_format_1_resumes_on_its_split_and_recipe(
+    tmp_path, monkeypatch, name, loss
+):
+    """Version 0.1.0 wrote the fixtures at step 2 of 24, and itself went on to this last loss."""
+    out = shutil.copytree(FIXTURES / f"format-1-unfinished-{name}", tmp_path / "run")
+    before = kgc_pyg.load(out)
+    options = {"seed": 3, "resume": True, "progress": False, "device": "cpu"}
+    with monkeypatch.context() as patch:
+        copies = snapshots(patch, out, tmp_path)
+        run = kgc_pyg.train(FIXTURES / "format-1-unfinished.csv", name, out=out, **options)
+    assert (run.record["start_step"], run.record["steps"]) == (2, 24)
+    assert torch.equal(run.graph.test_triples, before.graph.test_triples)
+    assert run.record["recipe"]["hidden_channels"] == 8
+    assert loss is None or run.history["loss"].iloc[-1] == pytest.approx(loss, abs=1e-3)
+    # And it can be stopped once more.
+    again = copies[len(copies) // 2]
+    again = kgc_pyg.train(FIXTURES / "format-1-unfinished.csv", name, out=again, **options)
+    assert again.record["start_step"] > 2 and same_weights(run, again)
+
+
+@pytest.mark.parametrize("name", ["optice", "reade", "ensemble"])
+def test_a_run_of_format_1_is_saved_again_whole(tmp_path, name):
+    old = kgc_pyg.load(FIXTURES / f"format-1-{name}")
+    old.save(tmp_path)
+    assert kgc_pyg.load(tmp_path).evaluate() == pytest.approx(old.metrics["test"])
+
+
+def test_the_record_is_the_contents_of_run_json(tmp_path):
+    run = train(tmp_path, settings={"lr": 0.02})
+    stored = json.loads((tmp_path / "run.json").read_text())
+    assert run.record == stored == kgc_pyg.load(tmp_path).record
+    assert set(stored) <= set(Record.__annotations__)
+
+
+def test_loading_while_a_writer_replaces_the_run_gives_the_new_one(tmp_path, monkeypatch):
+    train(tmp_path)
+    new, read = train(None, seed=1), files.read_graph
+
+    def replace_meanwhile(*args):
+        graph = read(*args)
+        monkeypatch.undo()
+        new.save(tmp_path, overwrite=True)
+        return graph
+
+    monkeypatch.setattr(files, "read_graph", replace_meanwhile)
+    assert same_weights(new, kgc_pyg.load(tmp_path))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_file_stays_mapped_which_windows_could_not_delete(tmp_path, monkeypatch):
+    stopped(monkeypatch, tmp_path, 2)
+    kept = kgc_pyg.load(tmp_path), train(tmp_path, settings={"steps": 24}, resume=True)
+    assert kept and str(tmp_path) not in Path("/proc/self/maps").read_text()

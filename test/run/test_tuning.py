@@ -66,3 +66,12 @@ def test_trials_from_before_a_setting_existed_resume(demo, tmp_path):
     journal.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     resumed = kgc_pyg.tune(demo, trials=3, out=out, resume=True, **options)
     assert resumed["valid_mrr"] >= resumed["start_mrr"] == first["start_mrr"]
+
+
+def test_tuning_needs_no_symbolic_link_which_windows_refuses(demo, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("A required privilege is not held by the client")
+
+    monkeypatch.setattr("os.symlink", refuse)
+    kgc_pyg.tune(demo, trials=1, out=tmp_path / "mine.toml", **SMALL)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.toml", "mine.trials"]
