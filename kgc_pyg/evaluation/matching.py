@@ -53,9 +53,9 @@ def matched(
     check_fit(model, graph)
     if own is None:
         return graph, None
-    trained = torch.stack(own.triples, dim=1).to(graph.edge_type.device)
-    if torch.equal(trained, graph.rows("train")):
+    if all(torch.equal(a.to(b.device), b) for a, b in zip(own.triples, graph.triples("train"))):
         return graph, None
+    trained = torch.stack(own.triples, dim=1).to(graph.edge_type.device)
     held_out = graph.rows(split)
     if split != "train" and (count := int(occur_in(held_out, own.triples, graph).sum())):
         raise InputError(

@@ -40,6 +40,7 @@ def load(
             x.load(Stored(record, tensors[x.file], graph, chosen, instances)) for x in classes
         ]
     if note := unfinished(record):
-        advice = "" if record["finished"] else " Its own train command goes on with --resume."
+        resumable = not record["finished"] and (source / folder.CHECKPOINT).exists()
+        advice = " Its own train command goes on with --resume." if resumable else ""
         logger.warning("%s %s.%s", source, note, advice)
     return Run(stages, graph, record, shared=bool(instances))

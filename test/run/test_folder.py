@@ -223,6 +223,11 @@ def test_an_interrupted_overwrite_goes_on_with_the_same_command(tmp_path, monkey
     assert same_weights(resumed, train(None, settings={"steps": 24}))
 
 
+def test_overwriting_and_resuming_does_not_take_the_old_run_for_the_new(tmp_path):
+    old = train(tmp_path, settings={"lr": 0.123})
+    assert not same_weights(old, train(tmp_path, overwrite=True, resume=True))
+
+
 def test_a_job_resumes_on_its_own_recipe_and_refuses_another(tmp_path, monkeypatch):
     stopped(monkeypatch, tmp_path, 2)
     for other in ({"settings": {"lr": 0.123}}, {"recipe": {"lr": 0.123}}):

@@ -51,24 +51,30 @@ def find_earlier(
     graph: KnowledgeGraph,
     recipe: RecipeSource,
     settings: Mapping[str, Any],
+    overwrite: bool,
 ) -> Earlier | None:
-    """The job in a folder, if there is one. It must agree with all that the user has said."""
+    """The job in a folder, if there is one. It must agree with all that the user has said.
+
+    With `overwrite` it must agree with the default settings too, or it is the one to replace.
+    """
     checkpoint = None
     if (target / folder.CHECKPOINT).exists():
         checkpoint = read_checkpoint(target / folder.CHECKPOINT)
         job = checkpoint.job
-    elif (target / folder.RECORD).exists() and folder.read_record(target)["finished"]:
+    elif (target / folder.RECORD).exists():
         job = folder.read_record(target)
         if "seed" not in job or "added_entities" in job:
             raise AnotherJob(
-                f"{target} holds a finished run ({job['title']}) that train did not write, so "
-                "there is nothing to resume. Name another --out, or replace it with --overwrite."
+                f"{target} holds a run ({job['title']}) that train did not write, so there is "
+                "nothing to resume. Name another --out, or replace it with --overwrite."
             )
+        if not job["finished"]:
+            return None
     else:
         return None
     check_same(target, job, asked)
     graph = _own_graph(target, job, graph)
-    own = _own_recipe(target, job, graph, recipe, settings) if "recipe" in job else None
+    own = _own_recipe(target, job, graph, recipe, settings, overwrite) if "recipe" in job else None
     return Earlier(job, graph, own, checkpoint)
 
 
@@ -108,6 +114,7 @@ def _own_recipe(
     graph: KnowledgeGraph,
     source: RecipeSource,
     settings: Mapping[str, Any],
+    overwrite: bool,
 ) -> Recipe:
     """The stored recipe. Only what the user gave must agree with it, since defaults may change."""
     name = job["model"]
@@ -117,6 +124,6 @@ def _own_recipe(
     asked = choose_recipe(name, graph, source, settings).flat()
     default = choose_recipe(name, graph, None, settings).flat()
     given = {key: x for key, x in asked.items() if key in settings or x != default[key]}
-    check_same(target, own.flat(), given)
+    check_same(target, own.flat(), asked if overwrite and "started_in_format" not in job else given)
     origins = job.get("recipe_origins") or dict.fromkeys(own.flat(), "the stored run")
     return replace(own, origins=origins)

@@ -86,7 +86,7 @@ def train(
     checkpoint = None
     if target is not None and resume:
         try:
-            earlier = find_earlier(target, record, graph, recipe, settings)
+            earlier = find_earlier(target, record, graph, recipe, settings, overwrite)
         except AnotherJob:
             if not overwrite:
                 raise
