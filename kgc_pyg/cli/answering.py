@@ -11,7 +11,7 @@ import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.formats import FORMATS, choose_format, write_answers
 from kgc_pyg.cli.output import print_groups, print_json, printable
-from kgc_pyg.cli.reading import Given, read_and_tell
+from kgc_pyg.cli.reading import Given, read_graph, tell
 from kgc_pyg.errors import InputError, check_free
 
 logger = logging.getLogger("kgc_pyg")
@@ -82,7 +82,7 @@ def predict(
 
     loaded = kgc_pyg.load(run, device=device)
     # Answers use every fact, so nothing is held out.
-    graph = None if on is None else read_and_tell(on, reading, {"holdout": 0})
+    graph = None if on is None else tell(read_graph(on, reading, {"holdout": 0}))
     shared: dict[str, Any] = {"probability": probability, "labels": labels, "on": graph}
     if queries or triples:
         shared |= {"skip_unknown": skip_unknown, **reading}

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.output import print_json, table
-from kgc_pyg.cli.reading import Given, read_and_tell
+from kgc_pyg.cli.reading import Given, read_graph, tell
 from kgc_pyg.cli.reports import print_splits, with_yardsticks
 
 
@@ -31,7 +31,7 @@ def tune(
 ) -> None:
     """Search for a better recipe on the validation split."""
     changes = options.parse_settings(settings)
-    graph = read_and_tell(data, reading, splitting)
+    graph = tell(read_graph(data, reading, splitting))
     result = kgc_pyg.tune(
         graph,
         model,

@@ -7,7 +7,7 @@ from typer import Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.output import print_json, table
-from kgc_pyg.cli.reading import Given, read_and_tell, read_graph
+from kgc_pyg.cli.reading import Given, read_graph, tell
 from kgc_pyg.cli.reports import print_by, print_splits
 from kgc_pyg.errors import InputError
 
@@ -45,7 +45,7 @@ def evaluate(
     loaded = kgc_pyg.load(run, device=device)
     result = loaded.evaluate(
         split,
-        on=None if on is None else read_and_tell(on, reading, splitting),
+        on=None if on is None else tell(read_graph(on, reading, splitting)),
         by=by,
         ties=ties,
         seed=seed,

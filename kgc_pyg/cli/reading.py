@@ -83,9 +83,8 @@ def read_graph(data: str, reading: Given, splitting: Given) -> "KnowledgeGraph":
     return kgc_pyg.datasets.resolve(data, **reading, **keywords)
 
 
-def read_and_tell(data: str, reading: Given, splitting: Given) -> "KnowledgeGraph":
-    """Also says on standard error what was read."""
-    graph = read_graph(data, reading, splitting)
+def tell(graph: "KnowledgeGraph") -> "KnowledgeGraph":
+    """Says on standard error what was read."""
     for line in kgc_pyg.data.describe(graph):
         logger.info("%s", line)
     return graph

@@ -9,7 +9,7 @@ from typer import Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.output import print_groups, print_json, table
-from kgc_pyg.cli.reading import Given, read_and_tell
+from kgc_pyg.cli.reading import Given, read_graph, tell
 from kgc_pyg.cli.reports import print_by, print_splits, with_yardsticks
 from kgc_pyg.errors import InputError, check_choice
 
@@ -40,6 +40,7 @@ def train(
     test: options.Test = True,
     by: options.By = None,
     labels: Annotated[Path | None, Option(help="Rows of an entity's name and its label.")] = None,
+    types: Annotated[Path | None, Option(help="Rows of an entity's name and its type.")] = None,
     features: options.Features = None,
     as_json: options.Json = False,
     *,
@@ -61,11 +62,14 @@ def train(
     # This also refuses a misspelt name, before a long read.
     if not takes_features(model.lower()) and features is not None:
         raise InputError(f"--features needs --model {' or --model '.join(feature_models())}.")
-    graph = read_and_tell(data, reading, splitting)
+    graph = read_graph(data, reading, splitting)
     if labels is not None:
         graph.entity_labels = attributes.read_labels(labels, graph.entity_names, **reading)
+    if types is not None:
+        graph.update(attributes.read_types(types, graph.entity_names, **reading))
     if features is not None:
         graph.x = attributes.read_features(features, graph.entity_names, **reading)
+    tell(graph)
     if show_recipe:
         rows = kgc_pyg.training.choose_recipe(model.lower(), graph, recipe, changes).explain()
         return print_json(rows) if as_json else _print_recipe(rows)

@@ -245,9 +245,7 @@ class Run:
         if source is None:
             own = getattr(self.graph, f"{split}_negatives", None)
             return own if own is not None and len(own) else None
-        false = self.vocabulary.triples(read_named(source, **reading))
-        if not len(false):
-            raise InputError("The list of false triples is empty.")
+        false = asking.read_false(self.vocabulary, source, reading)
         with self._answers() as answers:
             facts = self.vocabulary.frame(false[answers.is_known(false)])
         if len(facts):

@@ -327,3 +327,28 @@ def test_version_and_a_quiet_import():
     assert subprocess.run([*COMMAND, "--version"], **run).stdout.startswith("kgc-pyg 0.")
     strict = [sys.executable, "-W", "always", *COMMAND[1:], "inspect", "demo"]
     assert "torch.jit.script" not in subprocess.run(strict, **run).stderr
+
+
+def test_a_file_of_types_narrows_the_answers(cli):
+    cities = {head for head, relation, _ in family_trees() if relation == "city in"}
+    names = kgc_pyg.read(family_trees()).entity_names
+    rows = [(x, "city" if x in cities else "person" if " " in x else "country") for x in names]
+    pd.DataFrame(rows, columns=["name", "type"]).to_csv("types.csv", index=False)
+    cli("train", "demo", "--types", "types.csv", "--out", "run", *SMALL)
+    assert "Entity types" in cli.errors
+    ask = "predict", "run", "--head", "Ada Berg", "--relation", "lives in", "-k", 999, "--json"
+    for options in ((), ("--type", "city")):
+        assert {row["tail"] for row in json.loads(cli(*ask, "--include-known", *options))} == cities
+
+
+def test_a_labelled_file_is_scored_whole_and_gives_calibration_its_false_rows(cli, run):
+    run.save("run")
+    rows = ["head,relation,tail,label", "Oslo,city in,Norway,1", "Oslo,city in,Japan,0"]
+    Path("a.csv").write_text("\n".join(rows))
+    assert len(json.loads(cli("predict", "run", "--triples", "a.csv", "--json"))) == 2
+    cli("calibrate", "run", "--false", "a.csv")
+    assert "\n  --false-rows label=0" in cli.status
+    assert " 1 false" in cli("calibrate", "run", "--false", "a.csv", "--false-rows", "label=0")
+    Path("pairs.csv").write_text("Oslo,Norway\nOslo,Japan\n")
+    scored = cli("predict", "run", "--triples", "pairs.csv", "--relation", "city in", "--json")
+    assert [row["known"] for row in json.loads(scored)] == [True, False]

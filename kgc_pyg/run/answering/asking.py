@@ -33,8 +33,20 @@ def _known_rows(ids: Tensor) -> Tensor:
 def read_triples(
     names: Vocabulary, source: Source, reading: Mapping[str, Any], skip_unknown: bool
 ) -> Tensor:
-    ids = names.triples(read_named(source, **reading), advice=None if skip_unknown else _SKIP)
+    """Every row, whatever a column of true and false may say of it."""
+    options: dict[str, Any] = {"false_rows": "none", **reading}
+    table = read_named(source, known=True, **options)
+    ids = names.triples(table, advice=None if skip_unknown else _SKIP)
     return ids[_known_rows(ids)]
+
+
+def read_false(names: Vocabulary, source: Source, reading: Mapping[str, Any]) -> Tensor:
+    """The rows that `false_rows` picks or, without that option, all of them."""
+    table = read_named(source, known=True, **reading)
+    false = table if reading.get("false_rows") in (None, "none") else table.false
+    if false is None or not len(false.codes):
+        raise InputError(f"{table.source} holds no false triples.")
+    return names.triples(false)
 
 
 def read_queries(
