@@ -61,7 +61,7 @@ def final_metrics(
     return record
 
 
-def in_ids_of(
+def matched_to_run(
     stages: Sequence[Stage], own: KnowledgeGraph, other: KnowledgeGraph
 ) -> KnowledgeGraph:
     """Another graph, matched by name to the run's `own`."""
@@ -94,7 +94,7 @@ def measure_on(
     The facts are that graph's training triples or, for the split `all`, the run's own.
     """
     check_choice("split of another graph", split, ("valid", "test", "all"))
-    graph = in_ids_of(stages, own, other)
+    graph = matched_to_run(stages, own, other)
     asked = graph.rows(split)
     true = torch.cat([graph.rows("all"), _named_alike(own, graph, ["all"])])
     learnt = _named_alike(own, graph, sorted({x for stage in stages for x in stage.learns_from}))

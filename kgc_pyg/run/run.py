@@ -32,7 +32,7 @@ from kgc_pyg.run.export.files import write_vectors
 from kgc_pyg.run.folder.recorder import Recorder
 from kgc_pyg.run.placement import grown_graph
 from kgc_pyg.run.record import Record, unfinished
-from kgc_pyg.run.stages import EmbeddingStage, Stage, scorers, scoring
+from kgc_pyg.run.stages import Stage, scorers, scoring, stage_of
 
 logger = logging.getLogger("kgc_pyg")
 
@@ -62,7 +62,7 @@ class Run:
         shared: bool = True,
     ) -> None:
         if not isinstance(stages, Sequence):
-            stages = [] if stages is None else [EmbeddingStage.of(stages, record)]
+            stages = [] if stages is None else [stage_of(stages, record)]
         self.stages, self.graph, self.record = list(stages), graph, record
         self._shared = shared
         self._prepared: tuple[Hashable, Answers] | None = None
@@ -110,7 +110,7 @@ class Run:
         """The same stages over another graph, to answer with."""
         if data is None:
             return self
-        graph = measuring.in_ids_of(self.stages, self.graph, resolve(data))
+        graph = measuring.matched_to_run(self.stages, self.graph, resolve(data))
         return Run(self.stages, graph, self.record, shared=False)
 
     def _with_probability(

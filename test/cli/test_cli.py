@@ -201,7 +201,7 @@ def test_train_and_inspect_say_what_was_read(cli):
     write_spreadsheet("facts.csv", family_trees())
     assert "Predicate" in cli("inspect", "facts.csv")
     cli("train", "facts.csv", *SMALL)
-    assert "Predicate" in cli.errors and "Ada Berg" in cli.errors
+    assert "Predicate" in cli.errors and "'Oslo', 'city in', 'Norway'" in cli.errors
 
 
 def test_every_command_that_reads_has_every_reading_option():

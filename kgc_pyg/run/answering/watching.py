@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+import torch
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.run.folder.checksums import tensors_checksum
@@ -16,5 +17,6 @@ def stamp(model: KGEModel | None) -> Hashable:
     if model is None:
         return None
     tensors = {**dict(model.named_parameters()), **dict(model.named_buffers())}
+    tensors = {name: x for name, x in tensors.items() if x.layout == torch.strided}
     read = {k: x if x.is_cpu or x.dim() < 2 else x.flatten(1).sum(1) for k, x in tensors.items()}
     return tuple(x.device for x in tensors.values()), tensors_checksum(read)

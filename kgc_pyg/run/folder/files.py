@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +88,9 @@ def write_run(
     for path in folder.iterdir():
         replaced = DATA_FILE.fullmatch(path.name) and path.name not in files.values()
         if replaced or SCRATCH_FILE.fullmatch(path.name):
-            path.unlink()
+            # Windows refuses while a reader has the file open. The next write removes it.
+            with suppress(PermissionError):
+                path.unlink()
     return written
 
 

@@ -52,18 +52,13 @@ class EmbeddingStage(ModelStage):
         self.position, self.start_step = Position(), 0
 
     @classmethod
-    def of(cls, model: KGEModel, record: Record) -> Self:
-        """The stage of a model that was trained as `record` says."""
-        name = record["model"] if "model" in record else describe(model).name
-        return cls(model, stored_recipe(name, record.get("recipe", {})))
-
-    @classmethod
     def load(cls, stored: Stored) -> Self:
         if len(stored.instances) > 1:
             raise InputError(f"This run holds one model, and {len(stored.instances)} were given.")
         description = Description.from_dict(stored.record)
         model = restore_model(description, stored.tensors, stored.graph, *stored.instances)
-        return cls.of(model.to(stored.device).eval(), stored.record)
+        recipe = stored_recipe(description.name, stored.record["recipe"])
+        return cls(model.to(stored.device).eval(), recipe)
 
     def describe(self) -> Record:
         at = self.position
