@@ -34,7 +34,8 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing e
 Model = Annotated[
     str,
     Option(
-        help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex, rotate and more."
+        help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex, rotate, conve "
+        "or tucker."
     ),
 ]
 Recipe = Annotated[str, Option(help="quick, auto, best, paper or a TOML file.")]

@@ -233,6 +233,8 @@ def test_a_job_resumes_on_its_own_recipe_and_refuses_another(tmp_path, monkeypat
     for other in ({"settings": {"lr": 0.123}}, {"recipe": {"lr": 0.123}}):
         with pytest.raises(InputError, match="lr was .*, is 0.123"):
             kgc_pyg.train(GRAPH, out=tmp_path, resume=True, **other)
+    with pytest.raises(InputError, match="another job"):
+        kgc_pyg.train(GRAPH, out=tmp_path, resume=True, recipe="paper")
     with pytest.raises(InputError, match="other triples"):
         kgc_pyg.train(random_graph(seed=1), out=tmp_path, resume=True)
     resumed = kgc_pyg.train(GRAPH, out=tmp_path, resume=True, progress=False, device="cpu")
@@ -241,7 +243,7 @@ def test_a_job_resumes_on_its_own_recipe_and_refuses_another(tmp_path, monkeypat
     assert resumed.record["recipe_origins"] == whole.record["recipe_origins"]
 
 
-@pytest.mark.parametrize(("name", "loss"), [("optice", 2.221140), ("reade", None)])
+@pytest.mark.parametrize(("name", "loss"), [("optice", 2.221140), ("reade", 1.385282)])
 def test_an_unfinished_run_of_format_1_resumes_on_its_split_and_recipe(
     tmp_path, monkeypatch, name, loss
 ):
@@ -255,7 +257,7 @@ def test_an_unfinished_run_of_format_1_resumes_on_its_split_and_recipe(
     assert (run.record["start_step"], run.record["steps"]) == (2, 24)
     assert torch.equal(run.graph.test_triples, before.graph.test_triples)
     assert run.record["recipe"]["hidden_channels"] == 8
-    assert loss is None or run.history["loss"].iloc[-1] == pytest.approx(loss, abs=1e-3)
+    assert run.history["loss"].iloc[-1] == pytest.approx(loss, abs=1e-3)
     # And it can be stopped once more.
     again = copies[len(copies) // 2]
     again = kgc_pyg.train(FIXTURES / "format-1-unfinished.csv", name, out=again, **options)

@@ -119,11 +119,11 @@ def _own_recipe(
     """The stored recipe. Only what the user gave must agree with it, since defaults may change."""
     name = job["model"]
     own = stored_recipe(name, job["recipe"])
-    if "started_in_format" in job and isinstance(source, str) and not Path(source).is_file():
-        source = None  # a packaged recipe was another one in that release
-    asked = choose_recipe(name, graph, source, settings).flat()
-    default = choose_recipe(name, graph, None, settings).flat()
-    given = {key: x for key, x in asked.items() if key in settings or x != default[key]}
-    check_same(target, own.flat(), asked if overwrite and "started_in_format" not in job else given)
-    origins = job.get("recipe_origins") or dict.fromkeys(own.flat(), "the stored run")
-    return replace(own, origins=origins)
+    asked = choose_recipe(name, graph, source, settings)
+    packaged = isinstance(source, str) and not Path(source).is_file()
+    layers = {"settings"} if packaged else {"settings", "recipe", str(source)}
+    given = {key: x for key, x in asked.flat().items() if asked.origins[key] in layers}
+    # An earlier release had other packaged recipes.
+    strict = (overwrite or (packaged and source != "quick")) and "started_in_format" not in job
+    check_same(target, own.flat(), asked.flat() if strict else given)
+    return replace(own, origins=job.get("recipe_origins", own.origins))

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from kgc_pyg.run.run import Run
 from kgc_pyg.run.stages import EmbeddingStage, Job, Stage
 from kgc_pyg.training.parallel import choose_device, join
 from kgc_pyg.training.prepare import prepare
+from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import RecipeSource
 from kgc_pyg.training.storage import describe
 
@@ -131,4 +133,7 @@ def _plan(
     device: torch.device,
 ) -> list[Stage]:
     """The stages of the run, not yet fitted."""
-    return [EmbeddingStage(*prepare(graph, model, recipe, settings, seed, device))]
+    built, chosen = prepare(graph, model, recipe, settings, seed, device)
+    if isinstance(recipe, Recipe) and not settings:  # a resumed job's, which knows its layers
+        chosen = replace(chosen, origins=chosen.origins | recipe.origins)
+    return [EmbeddingStage(built, chosen)]
