@@ -119,6 +119,14 @@ class Scorer:
             [self.pairs(tuple(x[rows] for x in queries), candidates[own]) for rows, own in blocks]
         )
 
+    def shortlist(self, queries: Queries) -> tuple[Tensor, Tensor] | None:
+        """`[b, k]` entities and their scores, padded with -1 and -inf, or `None`.
+
+        A scorer gives them if it knows of some that score above every other new answer. Ranking
+        and search then seldom need the other candidates.
+        """
+        return None
+
     def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """`[b]`: the cubed moduli of each triple's three factors (Lacroix et al. 2018).
 
