@@ -12,6 +12,8 @@ def describe(graph: KnowledgeGraph) -> list[str]:
     """Lines that say what was read and how it was split. Control characters come escaped."""
     reading = getattr(graph, "reading", None) or {}
     lines = [_table(table) for table in reading.get("tables", [])]
+    if reading and "dataset" in graph:
+        lines = [f"Read the data set {graph.dataset}."]
     if files := reading.get("ignored_files"):
         lines.append(f"Ignored files: {_quoted(files)}.")
     if first := reading.get("first_triple"):

@@ -18,10 +18,13 @@ UNTYPED = ""
 def type_attributes(entities: np.ndarray, types: np.ndarray, num_nodes: int) -> dict[str, Any]:
     """A graph's `node_type`, `node_type_names` and `more_types`, from entity ids and type names.
 
-    `a|b` gives two types. An entity's `node_type` is its rarest, which says the most about it.
+    `a|b` gives two types, and letter case makes no difference. An entity's `node_type` is its
+    rarest, which says the most about it.
     """
     text, texts = pd.factorize(types)
     names = pd.Series(texts, dtype=object).str.split("|").explode().map(canonical).rename("name")
+    folded = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    names = names.groupby(folded.to_numpy()).transform("first")
     pairs = pd.DataFrame({"entity": entities, "text": text}).join(names, on="text")
     pairs = pairs[pairs["name"] != UNTYPED].drop_duplicates(["entity", "name"])
     entity, (kind, found) = pairs["entity"].to_numpy(), pd.factorize(pairs["name"], sort=True)

@@ -163,4 +163,6 @@ class OGBLBioKG(OGBDataset):
             for name in self.names(f"{kind}_entidx2name", size, f"{kind}:")
         ]
         node_type = torch.repeat_interleave(torch.tensor(list(sizes.values())))
-        return self.assemble(splits, entities, "relidx2relname", node_type=node_type)
+        return self.assemble(
+            splits, entities, "relidx2relname", node_type=node_type, node_type_names=list(sizes)
+        )

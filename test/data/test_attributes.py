@@ -75,3 +75,22 @@ def test_no_answer_is_excluded_for_having_several_types_or_none(tmp_path):
     assert answers[1] == {"Lima", "Peru", "Mu"}
     assert answers[2] == set(graph.entity_names)
     assert answers[3] == {"Heat", "Up", "Ray", "Mu"}
+
+
+def test_numbers_as_spreadsheets_write_them(tmp_path, caplog):
+    path = tmp_path / "x.csv"
+    path.write_text("name;size;note\n0;1,5;a\n1;\N{MINUS SIGN}2,25;b\n2;3;c\n3;1,234;d\n", "utf-8")
+    assert read_features(path, NAMES)[:, 0].tolist() == pytest.approx([1.5, -2.25, 3, 1.234])
+    assert "as text: ['note']" in caplog.text
+    path.write_text("name;size\n0;1\n1;2\n2;3\n3;1,234\n")
+    with pytest.raises(InputError, match="line 5: the feature '1,234'"):
+        read_features(path, NAMES)
+
+
+def test_a_spreadsheets_tab_or_line_break_inside_a_cell(tmp_path):
+    (tmp_path / "labels.txt").write_text('0\t"two\nlines"\n1\t"a\tb"\n2\tc\n')
+    assert read_labels(tmp_path / "labels.txt", NAMES) == ["two\nlines", "a\tb", "c", "3"]
+
+
+def test_a_type_in_another_letter_case_is_the_same_type():
+    assert read_types({"0": "Film", "1": "film"}, NAMES[:2])["node_type_names"] == ["Film"]

@@ -3,6 +3,7 @@
 Each reader takes the fields of `Reading`, and passes over those that concern triples alone.
 """
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,8 +17,8 @@ from torch import Tensor
 
 from kgc_pyg.data.names import Names
 from kgc_pyg.data.readers import headers
-from kgc_pyg.data.readers.bodies import below, tidy
-from kgc_pyg.data.readers.contents import is_index
+from kgc_pyg.data.readers.bodies import below, headerless, tidy
+from kgc_pyg.data.readers.contents import is_index, mostly
 from kgc_pyg.data.readers.files import is_parquet, read_parquet, read_table
 from kgc_pyg.data.readers.options import Reading
 from kgc_pyg.data.readers.table import EMPTY, Table, from_frame
@@ -25,6 +26,7 @@ from kgc_pyg.data.types import type_attributes
 from kgc_pyg.errors import InputError
 
 Attributes: TypeAlias = str | os.PathLike | pd.DataFrame
+logger = logging.getLogger("kgc_pyg")
 
 
 def _table(source: Attributes, width: int, reading: Reading) -> Table:
@@ -41,7 +43,8 @@ def _table(source: Attributes, width: int, reading: Reading) -> Table:
         if len(filled := table.filled_columns()) >= width:
             header = table.header and [table.header[column] for column in filled]
             return replace(table, codes=table.codes[:, filled], header=header)
-    raise problem or InputError(f"{source} needs {width} or more filled columns.")
+    needs = "names" if width == 1 else "rows of a name and its values"
+    raise problem or InputError(f"{source} has no {needs}.")
 
 
 def _keyed(table: Table, known: Names, what: str) -> tuple[Table, int, list[int]]:
@@ -50,7 +53,7 @@ def _keyed(table: Table, known: Names, what: str) -> tuple[Table, int, list[int]
     found = [int(is_name[table.distinct(column)].sum()) for column in range(min(table.width, 8))]
     if not any(found):
         raise InputError(
-            f"{table.source}: no {what} belongs to an entity. Put the name first, then the {what}."
+            f"{table.source}: no row is about an entity. Put the name first, then the {what}."
         )
     # Numbers among the values may happen to be names too, so the first good column counts.
     key = next(column for column, count in enumerate(found) if 2 * count > max(found))
@@ -85,7 +88,12 @@ def _pairs(
     """Entity ids and their label or type."""
     if isinstance(source, Mapping):
         source = pd.DataFrame(source.items(), columns=["entity", what], dtype=object)
-    table, key, values = _keyed(_table(source, 2, reading), known, what)
+    everything = _table(source, 2, reading)
+    table, key, values = _keyed(everything, known, what)
+    strangers = int((everything.lines >= table.lines[0]).sum()) - len(table.lines)
+    if (missed := len(known.names) - len(table.distinct(key))) and strangers:
+        note = "%s: entities with no %s: %d. Rows that name no entity: %d."
+        logger.warning(note, table.source, what, missed, strangers)
     facets = ("label", "name") if what == "label" else ("type", "label")
     named = [
         c for f in facets for c in values if headers.stem_and_facet(f"a{table.name(c)}")[1] == f
@@ -107,8 +115,9 @@ def _pairs(
 def read_list(path: str | os.PathLike, encoding: str = "utf-8", **options: Any) -> list[str]:
     """One name a line."""
     reading = Reading(encoding=encoding, **options)
-    table = _table(path, 1, reading)
-    return list(table.texts(0))
+    names = list(headerless(_table(path, 1, reading)).table.texts(0))
+    padded = all(name.endswith((",", ";")) for name in names)  # by a spreadsheet's empty columns
+    return [name.rstrip(",;") for name in names] if padded else names
 
 
 def read_labels(
@@ -139,6 +148,28 @@ def read_types(
     return type_attributes(entities.numpy(), texts, len(names))
 
 
+def _numbers(table: Table, columns: list[int]) -> np.ndarray:
+    """The numbers in a table's cells. A named column with no digits, such as notes, is left out."""
+    words = [c for c in columns if table.header and not mostly(table, c, r"\W*\d.*", 0)]
+    if 0 < len(words) < len(columns):
+        logger.warning("Left out of the features, as text: %s.", [table.name(c) for c in words])
+        columns = [column for column in columns if column not in words]
+    position, codes = pd.factorize(table.codes[:, columns].ravel())
+    texts = pd.Series(table.words[codes], dtype="string").str.normalize("NFKC")
+    texts = texts.str.replace("\N{MINUS SIGN}", "-")
+    # A comma is a decimal mark only where it cannot be one that groups thousands.
+    if texts.str.fullmatch(r"-?\d+,(\d\d?|\d{4,})").any() and not texts.str.contains(r"\.").any():
+        texts = texts.str.replace(",", ".")
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(np.float32, na_value=np.nan)[position]
+    if not np.isfinite(numbers).all():
+        row, column = divmod(int(np.isfinite(numbers).argmin()), len(columns))
+        raise InputError(
+            f"{table.where(row)}: the feature {table.row(row)[columns[column]][:60]!r} is not a "
+            "finite number, written like -1234.5."
+        )
+    return numbers.reshape(-1, len(columns))
+
+
 def read_features(
     source: Attributes, names: Sequence[str], encoding: str = "utf-8", **options: Any
 ) -> Tensor:
@@ -149,12 +180,14 @@ def read_features(
     if isinstance(source, pd.DataFrame):  # the numbers stay numbers
         if source.index.name is not None or source.index.inferred_type == "string":
             source = source.reset_index(allow_duplicates=True)
-        table, key, columns = _keyed(from_frame(source.iloc[:, :3], "The features"), known, "row")
+        table, key, columns = _keyed(
+            from_frame(source.iloc[:, :3], "The features"), known, "features"
+        )
         cells = source.iloc[table.lines - 1, [*columns, *range(3, source.shape[1])]].to_numpy()
     else:
         table = _table(source, 2, Reading(encoding=encoding, **options))
-        table, key, columns = _keyed(table, known, "row")
-        cells = table.words[table.codes[:, columns]]
+        table, key, columns = _keyed(table, known, "features")
+        cells = _numbers(table, columns)
 
     index = known.index(table.texts(key))
     counts = index.bincount(minlength=len(names))
@@ -165,12 +198,11 @@ def read_features(
             "with its name in the first column."
         )
     try:
-        features = np.array(cells.tolist(), dtype=np.float32).reshape(len(names), -1)
+        features = np.array(
+            cells.tolist() if cells.dtype == object else cells, dtype=np.float32
+        ).reshape(len(names), -1)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{table.source}: every column but the names must hold numbers, written like 1234.5: "
-            f"{error}"
-        ) from None
+        raise InputError(f"The features must be numbers: {error}") from None
     x = torch.from_numpy(features)[index.argsort()]
     if not x.isfinite().all():
         i = int(x.isfinite().all(dim=1).int().argmin())

@@ -13,6 +13,7 @@ from kgc_pyg.data.readers.table import EMPTY, Table
 _TITLE_ROWS = 20
 _COMMENT_ROWS = 500
 _MANY_ROWS = 20
+_DRAWN_LINE = r"[-+:=]*(---|===)[-+:=]*|```\w*"
 
 
 class Body(NamedTuple):
@@ -27,9 +28,7 @@ def tidy(table: Table) -> Table:
     """Drops empty rows and drawn lines, and gives R's row names the header cell that they lack."""
     table = table.take((table.codes != EMPTY).any(axis=1))
     top = np.unique(table.codes[:_TITLE_ROWS])
-    if rules := [
-        code for code in top if re.fullmatch(r"[-+:=]*(---|===)[-+:=]*", table.words[code])
-    ]:
+    if rules := [code for code in top if re.fullmatch(_DRAWN_LINE, table.words[code])]:
         table = table.take(np.flatnonzero(~np.isin(table.codes, [EMPTY, *rules]).all(axis=1)))
     if table.lengths is not None and len(table.codes) > 1 and table.header is None:
         rest = table.take(slice(1, None))

@@ -20,14 +20,19 @@ _SAMPLE_LINES = 200
 _BLOCK_CHARACTERS = 2**20
 _NAMED = {"tab": "\t", r"\t": "\t", "space": " "}
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
+_TSV_CELL = re.compile(r'("(?:[^"]|"")*+"|[^\t\r\n]*)(\t|\r\n|\r|\n|\Z)')
 _TOO_LONG = f"a name has at most {MAX_NAME:,} characters"
 
 
 def read_delimited(text: IO[str], source: str, separator: str | None, width: int) -> Table:
     """Reads every cell as text. `width` is the least number of columns that the caller needs."""
     first = text.readlines(_BLOCK_CHARACTERS)
-    if any("\0" in line for line in first[:_SAMPLE_LINES]):
-        raise UnicodeError
+    for number, line in enumerate(first[:_SAMPLE_LINES], 1):
+        if "\0" in line:
+            raise InputError(
+                f"{source}, line {number} has a NUL character, which no name may have. If the "
+                "file is UTF-16, add --encoding utf-16 (in Python, encoding=...)."
+            )
     if first and (declared := re.fullmatch(r'"?sep=(.)"?\s*', first[0])):
         first[0], separator = "", separator or declared[1]
     separator = separator or _separator(first[:_SAMPLE_LINES], source, width)
@@ -96,8 +101,26 @@ def _split(batches: Iterator[list[str]], separator: str, source: str) -> Iterato
         if pc.any(long).as_py():
             line = done + 1 + rows.value_parent_indices().filter(long)[0].as_py()
             raise InputError(f"{source}, line {line} is past the limit: {_TOO_LONG}.")
-        yield rows, np.arange(done + 1, done + 1 + len(batch))
+        numbers = np.arange(done + 1, done + 1 + len(batch))
+        ragged = len(pc.unique(rows.value_lengths())) > 1
+        if separator == "\t" and ragged and (joined := _spanning_cells("".join(batch), done)):
+            yield from blocks(joined)
+        else:
+            yield rows, numbers
         done += len(batch)
+
+
+def _spanning_cells(text: str, done: int) -> list[tuple[int, list[str]]] | None:
+    """A TSV file's rows with tabs and line breaks inside quotes, if that makes them all as long."""
+    if '"' not in text:
+        return None
+    rows, row, start = [], [], done + 1
+    for cell, end in _TSV_CELL.findall(text):
+        row.append(cell)
+        if end != "\t":
+            rows += [(start, row)] if any(row) else []
+            start, row = start + 1 + sum(cell.count("\n") for cell in row), []
+    return rows if len({len(row) for _, row in rows}) == 1 < len(rows) else None
 
 
 def _quoted_rows(
@@ -137,6 +160,6 @@ def _unquote(texts: list[str], counts: np.ndarray) -> list[str]:
     if not quoted or len(inner) < len(quoted):
         return texts
     whole_columns = 3 * counts[list(inner)].sum() >= counts.sum()
-    if whole_columns or all(re.search('[",;]', text) for text in inner.values()):
+    if whole_columns or all(re.search('[",;\\t\\n]', text) for text in inner.values()):
         return [inner[i].replace('""', '"') if i in inner else x for i, x in enumerate(texts)]
     return texts

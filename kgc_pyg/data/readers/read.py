@@ -127,6 +127,9 @@ def _from_tables(sources: Mapping[str, Source], reading: Reading) -> Parts:
             if not len(cuts[split].table.codes):
                 raise InputError(f"{table.source} holds no triples.")
     settle_numbers([part.table for part in cuts.values()], reading.whole_numbers)
+    for split, part in cuts.items():
+        if isinstance(sources[split], (list, tuple)):  # which has no columns to choose from
+            part.report = None
     return _numbered(cuts, merge=len(cuts) > 1 or bool(reading.whole_numbers))
 
 

@@ -197,13 +197,13 @@ def _false_rows(table: Table, reading: Reading, taken: set[int]) -> tuple[np.nda
 def _complete(table: Table, reading: Reading, blanks: int) -> np.ndarray:
     empty = table.codes == EMPTY
     complete = empty.sum(axis=1) <= blanks
-    if not complete.all() and not reading.skip_incomplete:
+    if not complete.all() and not (reading.skip_incomplete and complete.any()):
         row = int(complete.argmin())
         missing = " or ".join(role for role, gone in zip(ROLES, empty[row]) if gone)
         effect = f"leaves out {(~complete).sum():,} of {len(complete):,} rows"
         raise refusal(
             f"{table.where(row)} has no {missing}: {table.shown(row)}.",
-            ({"skip_incomplete": True}, effect),
+            *([({"skip_incomplete": True}, effect)] if complete.any() else []),
         )
     return complete
 
