@@ -50,6 +50,12 @@ def _numpy_globals() -> list[Any]:
     return [*paths, np.ndarray, np.dtype, *kinds]
 
 
+def _narrowed(split: dict[str, Any]) -> dict[str, Any]:
+    for key in split.keys() - {"head_type", "tail_type"}:
+        split[key] = torch.as_tensor(split[key]).int()
+    return split
+
+
 class OGBDataset(KnowledgeGraphDataset):
     """Held-out triples are ranked against OGB's fixed lists of candidates."""
 
@@ -93,8 +99,16 @@ class OGBDataset(KnowledgeGraphDataset):
 
         with contextlib.redirect_stdout(sys.stderr):
             loader = Loader(self.name, self.root)
+        sizes = {key: loader.graph.get(key) for key in ("num_nodes", "num_nodes_dict")}
+        del loader.graph  # its edges are in the train split too
+        folder = Path(loader.root, "split", loader.meta_info["split"])
+        # Unpickling peaks at two to three times a file's arrays. So the files are read one by
+        # one, the largest first, and each is halved to 32-bit ids before the next.
+        files = sorted(folder.glob("*.pt"), key=lambda file: -file.stat().st_size)
         with torch.serialization.safe_globals(_numpy_globals()):
-            return loader.graph, loader.get_edge_split()
+            if not {file.stem for file in files} >= set(SPLITS):
+                return sizes, loader.get_edge_split()
+            return sizes, {f.stem: _narrowed(torch.load(f)) for f in files if f.stem in SPLITS}
 
     def names(self, file: str, size: int, prefix: str = "") -> list[str]:
         """The names in one of OGB's mapping files, or else the numbers."""

@@ -190,6 +190,103 @@ EXPORTS = {
         "{h}|{r}|{t}",
         True,
     ),
+    "CTD": (
+        "ctd.csv",
+        "# The Comparative Toxicogenomics Database\n"
+        + "#   Cite it, and say so, please.\n#\n" * 13
+        + "# Fields:\n# ChemicalName,ChemicalID,CasRN,"
+        "DiseaseName,DiseaseID,DirectEvidence,InferenceScore\n#\n"
+        + rows("{h},C0{H},,{t},MESH:D{T},{r},"),
+        "C0{H}|{r}|MESH:D{T}",
+        False,
+    ),
+    "SSSOM": (
+        "m.sssom.tsv",
+        "#curie_map:\n#  A: x:a\n"
+        "subject_id\tsubject_label\tpredicate_id\tpredicate_modifier\t"
+        "object_id\tobject_label\tconfidence\n"
+        + rows("A:{H}\t{h}\t{r}\t\tB:{T}\t{t}\t0.9")
+        + "A:0\tAnn Roe\tknows\tNot\tB:7\tDi Lee\t1\n",
+        "A:{H}|{r}|B:{T}",
+        False,
+    ),
+    "OmniPath": (
+        "i.tsv",
+        "source\ttarget\tsource_genesymbol\ttarget_genesymbol\tis_directed\tis_inhibition\n"
+        + rows("P{H}\tP{T}\tG{H}\tG{T}\tTrue\tFalse"),
+        "P{H}|NAME|P{T}",
+        False,
+    ),
+    "SNOMED CT": (
+        "sct2.txt",
+        "id\teffectiveTime\tactive\tmoduleId\tsourceId\tdestinationId\trelationshipGroup\ttypeId\tcharacteristicTypeId\n"
+        + rows("{i}1\t20220131\t1\t9000\t1234{H}\t1234{T}\t0\t11668{R}\t9001"),
+        "1234{H}|11668{R}|1234{T}",
+        False,
+    ),
+    "OMOP": (
+        "c.csv",
+        "concept_id_1,concept_id_2,relationship_id,valid_start_date,valid_end_date,invalid_reason\n"
+        + rows("40{H},40{T},{r},19700101,20991231,"),
+        "40{H}|{r}|40{T}",
+        False,
+    ),
+    "ICIJ": (
+        "r.csv",
+        "node_id_start,node_id_end,rel_type,link,sourceID,start_date,end_date\n"
+        + rows("10{H},10{T},{r},{r} of,Papers,,"),
+        "10{H}|{r}|10{T}",
+        False,
+    ),
+    "ICIJ, cut to three columns": (
+        "r.csv",
+        "node_id_start,node_id_end,rel_type\n" + rows("10{H},10{T},{r}"),
+        "10{H}|{r}|10{T}",
+        False,
+    ),
+    "ICIJ with a provenance": (
+        "r.csv",
+        "node_id_start,node_id_end,rel_type,sourceID\n" + rows("10{H},10{T},{r},Papers"),
+        "10{H}|{r}|10{T}",
+        False,
+    ),
+    "Cytoscape's SIF": ("n.sif", rows("n{H} {r} n{T}"), "n{H}|{r}|n{T}", True),
+    "Gephi with no labels": (
+        "e.csv",
+        "Source,Target,Type,Id,Label,timeset,Weight\n" + rows("{H},{T},Undirected,{i},,,1.0"),
+        "{H}|NAME|{T}",
+        False,
+    ),
+    "Neptune with flags": (
+        "e.csv",
+        "~id,~from,~to,~label,since:Int,engaged:Bool\n"
+        + rows("{i},10{H},10{T},{r},2012")
+        + "0,100,101,knows,2015,false\n",
+        "10{H}|{r}|10{T}",
+        False,
+    ),
+    "Gaffer": (
+        "e.csv",
+        "_id,name:String,_labels,_start,_end,_type,weight:Float\nv1,marko,Person,,,,\n"
+        + rows("e{i},,,v{H},v{T},{r},0.4"),
+        "v{H}|{r}|v{T}",
+        False,
+    ),
+    "AGE": (
+        "e.csv",
+        "id,start_id,end_id,label,dist,start_vertex_type,end_vertex_type\n"
+        + rows("37{i},{H},{T},{r},809,airport,airport"),
+        "{H}|{r}|{T}",
+        True,
+    ),
+    "SPDX": (
+        "r.jsonl",
+        rows(
+            '{{"type":"Relationship","spdxId":"rel-{i}","from":"{h}","relationshipType":"{r}","to":["{t}"]}}'
+        ),
+        "{h}|{r}|{t}",
+        False,
+    ),
 }
 
 

@@ -209,3 +209,13 @@ def test_whole_numbers_with_decimals_are_the_same_entities_or_it_stops(file, tmp
 def test_a_query_may_leave_one_cell_or_column_out(file, text, expected):
     table = read_named(file(text), blanks=1)
     assert table.words[table.codes].tolist() == [expected]
+
+
+@pytest.mark.parametrize("name", ["Q{}", "/m/0a{}x", "http://x.org/n{}a", "{}"])
+def test_ids_that_occur_once_are_no_header(file, name):
+    facts = [
+        (name.format(i + 10), f"r{i % 29}x" * (i > 0) or "rare", name.format(i + 90))
+        for i in range(40)
+    ]
+    assert_reads(file(rows("{h},{r},{t}", facts)), facts)
+    assert_stops(file("V1,V2,V3\n" + rows("{h},{r},{t}", facts)), facts)

@@ -149,3 +149,10 @@ def test_held_out_sets_get_their_share_up_to_a_cap():
 def test_a_small_graph_gets_both_held_out_splits(seed):
     rows = [(a, "knows", b) for a, b in pairs(20, people=8)]
     assert set(split_of(rows, seed=seed).values()) == set(SPLITS)
+
+
+def test_runs_with_two_seeds_share_a_split_and_can_be_ensembled():
+    options = {"settings": {"steps": 2, "hidden_channels": 8}, "progress": False}
+    runs = [kgc_pyg.train(FOLLOWS, "distmult", seed=seed, **options) for seed in (1, 2)]
+    assert torch.equal(runs[0].graph.test_triples, runs[1].graph.test_triples)
+    assert torch.equal(kgc_pyg.ensemble(runs).graph.test_triples, runs[0].graph.test_triples)

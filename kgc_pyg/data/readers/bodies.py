@@ -47,7 +47,7 @@ def tidy(table: Table) -> Table:
 def below(table: Table, row: int) -> Body:
     """The rows under a header, less its repeats."""
     same = np.flatnonzero(table.codes[:, table.codes[row].argmax()] == table.codes[row].max())
-    keep = np.arange(len(table.codes)) > row
+    keep = np.arange(len(table.codes)) >= max(row + 1, _comment_lines(table))
     keep[same[(table.codes[same] == table.codes[row]).all(axis=1)]] = False
     length = 0 if table.lengths is None else int(table.lengths[row])
     return Body(replace(table.take(keep), header=table.row(row)), row, length)
@@ -136,7 +136,7 @@ def _may_be_header(table: Table, row: int, columns: list[int]) -> bool:
     names = {headers.stem_and_facet(cell)[0] for cell, again in zip(cells, used) if not again}
     if names & headers.RELATIONS:
         return True
-    if any(used):
+    if any(used) or _written_like_the_rest(cells, rest.sample(), columns):
         return False
     if len(rest.codes) >= _MANY_ROWS or len(columns) > 3:
         return True
@@ -148,6 +148,29 @@ def _may_be_header(table: Table, row: int, columns: list[int]) -> bool:
     )
     once = len(columns) == 3 and 1 in np.bincount(rest.codes[:, columns[1]])
     return len(rest.codes) >= 3 and (sum(numbered) > once or len(rest.codes) >= 5 and not once)
+
+
+def _written_like_the_rest(cells: list[str], rest: Table, columns: list[int]) -> bool:
+    """Whether a row's first and last cells are ids like those below: `Q42`, `/m/0100mt`."""
+
+    def shape(text: str) -> str:
+        prefix = re.match(r"\w*[/:]\w+[/:]|\w+:(?=[\d/])", text)
+        return prefix[0] if prefix else re.sub(r"\d+", "0", text)
+
+    numbering = re.sub(r"\D", "", "".join(cells)) in "0123456789" and all(
+        re.search(r"\d", cell) for cell in cells
+    )
+    return not numbering and all(
+        shape(cells[i]) in set(map(shape, rest.texts(columns[i]))) for i in (0, -1)
+    )
+
+
+def _commented_header(table: Table) -> int | None:
+    """In a wide table, the last comment if it has a word for every column."""
+    for row in reversed(range(_comment_lines(table) if table.width > 3 else 0)):
+        if table.codes[row, 1:].any():
+            return row if table.codes[row].all() else None
+    return None
 
 
 def possible_bodies(
@@ -167,12 +190,17 @@ def possible_bodies(
     names = [name for name in wanted or () if isinstance(name, str)] or None
     if (row := named_header(table, names)) is not None:
         doubt = _triples_above(table, row) if names else _may_be_triple(table, row)
+    elif (row := _commented_header(table)) is not None:
+        doubt = False
     else:
         row = _first_full_row(table)
         unnamed_index = table.codes[row, 0] == EMPTY and is_index(below(table, row).table, 0)
         chosen = [c for c in wanted or () if isinstance(c, int) and 0 <= c < table.width]
         columns = chosen or np.flatnonzero(table.codes[row]).tolist()
-        doubt = not unnamed_index
+        named = len(columns) > 3 and headers.named_relations(table.row(row))
+        doubt = not unnamed_index and not (
+            named and not any(_recurs(table, row, c) for c in columns)
+        )
         if doubt and not header and (known or not _may_be_header(table, row, columns)):
             return [headerless(table)]
     return [below(table, row), headerless(table)] if doubt and not header else [below(table, row)]

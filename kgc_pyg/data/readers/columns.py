@@ -12,7 +12,6 @@ from kgc_pyg.data.readers.options import Options, Reading, refusal
 from kgc_pyg.data.readers.table import EMPTY, ROLES, Table
 from kgc_pyg.errors import InputError
 
-__all__ = ["ROLES", "decide", "offer"]
 _OFFERS = 8
 _LISTED_COLUMNS = 30
 

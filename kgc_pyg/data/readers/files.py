@@ -29,8 +29,10 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _JSON = {".json": read_json, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
 _RDF = (".nt", ".nq", ".ttl", ".trig")
 _TEXT = (".txt", ".tsv", ".csv", ".tab", "")
-_UNSUPPORTED = (".xls", ".ods", ".numbers", ".xml", ".rdf", ".owl", ".graphml", ".gexf", ".jsonld")
-_UNSUPPORTED_BINARY = (".pt", ".pkl", ".pickle", ".npz")
+_UNSUPPORTED = (
+    *(".xls", ".ods", ".numbers", ".xml", ".rdf", ".owl", ".graphml", ".gexf", ".jsonld"),
+    *(".pt", ".pkl", ".pickle", ".npz"),
+)
 # In a folder, a split's file of an earlier kind is preferred.
 KINDS = (_TEXT + _PARQUET + _RDF, (*_WORKBOOKS, *_JSON), (".del", ".npy"))
 
@@ -84,7 +86,7 @@ def read_table(path: Path, reading: Reading, width: int = 3) -> Table:
     suffix = stem_and_suffix(path)[1]
     opened = partial(_text, encoding=reading.encoding, by_line=suffix not in (".json", ".ttl"))
     with _checked(path):
-        if suffix in _UNSUPPORTED + _UNSUPPORTED_BINARY:
+        if suffix in _UNSUPPORTED:
             raise InputError(f"{path}: save it as CSV, .xlsx, Parquet, N-Triples or Turtle first.")
         if suffix in _PARQUET:
             return from_frame(read_parquet(path), str(path))

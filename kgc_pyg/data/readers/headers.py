@@ -106,6 +106,7 @@ def named_relations(header: Sequence[str]) -> list[int]:
         for column, (stem, facet) in enumerate(map(stem_and_facet, header))
         if (stem in RELATIONS and (stem, facet) != ("edge", "id"))
         or (stem in VAGUE_RELATIONS and facet in ("", "name", "label"))
+        or (stem, facet) == ("type", "id")
     ]
 
 

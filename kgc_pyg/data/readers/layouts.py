@@ -21,6 +21,7 @@ from kgc_pyg.data.readers.contents import (
 from kgc_pyg.data.readers.table import EMPTY, Table
 
 _MANY_ROWS = 20
+_WIDE = 30
 _IDENTIFYING = ("index", "id", "", "name", "label")
 _GEPHI = r"(?i:directed|undirected|mixed)"
 
@@ -215,24 +216,33 @@ def _more_like_relations(table: Table, column: int, columns: list[int]) -> bool:
 
 def _suggestions(body: Body, columns: list[int], one_relation: bool) -> list[Layout]:
     """A few likely choices from a wide table, to show the option with."""
-    table = body.table
-    stems = headers.by_stem(table.header or [])
+    table = body.table.sample()
     # Of `drug_name` and `drug_id` only the id is offered, and it brings the name with it.
-    best = {f[min(f, key=[*_IDENTIFYING, "type"].index)] for f in stems.values()}
-    described = {
-        column for facets in stems.values() if len(facets) > 1 for column in facets.values()
-    }
-    usable = [c for c in columns if mostly_filled(table, c) and (c in best or c not in described)]
-    usable = usable if len(usable) >= 2 else columns
-    named = [c for c in headers.named_relations(table.header or []) if c in usable]
-    usable.sort(key=lambda c: (c not in described and not is_text(table, c), c not in described))
-    texts = [c for c in usable[:4] if is_text(table, c)] or usable[1:2]
-    varied = [c for c in texts if len(table.distinct(c)) > 1] or texts
-    relations = [] if one_relation else named or [min(varied, key=lambda c: len(table.distinct(c)))]
-    doubt = "cannot tell which columns hold the triples."
+    groups = [
+        sorted(facets.items(), key=lambda item: [*_IDENTIFYING, "type"].index(item[0]))
+        for facets in headers.by_stem(table.header or []).values()
+    ]
+    described = {group[0][1] for group in groups if len(group) > 1}
+    describing = {column for group in groups for _, column in group[1:]}
+    usable = [c for c in columns[:_WIDE] if c not in describing and mostly_filled(table, c)]
+    usable = usable if len(usable) >= 2 else columns[:_WIDE]
+    names = {column: set(table.distinct(column)) for column in usable}
+
+    def like_ends(pair: tuple[int, ...]) -> tuple[int, ...]:
+        """Heads and tails vary, share names or come with labels, and are text."""
+        varied = sum(len(names[column]) > 1 for column in pair)
+        shared = 2 * len(names[pair[0]] & names[pair[1]]) >= max(len(names[c]) for c in pair)
+        return varied, len(described & set(pair)), shared, sum(text[c] for c in pair)
+
+    text = {column: is_text(table, column) for column in usable}
+    named = [c for c in headers.named_relations(table.header or []) if c in usable][:1]
+    free = [column for column in usable if column not in named]
+    pairs = sorted(itertools.combinations(free, 2), key=like_ends, reverse=True)
     found = []
-    for relation in [*relations[:2], None]:
-        ends = [c for c in usable if c != relation and (c not in named or len(usable) < 4)]
-        for head, tail in itertools.islice(itertools.combinations(ends, 2), 2 if relation else 1):
-            found.append(_layout(body, min(head, tail), relation, max(head, tail), doubt))
+    for head, tail in pairs[:2] or [(usable[0], usable[1])]:
+        rest = [column for column in usable if column not in (head, tail)]
+        rest.sort(key=lambda c: (c not in named, not text[c], len(names[c]) < 2, len(names[c])))
+        for relation in [*([] if one_relation else rest[:1]), None]:
+            doubt = "cannot tell which columns hold the triples."
+            found.append(_layout(body, head, relation, tail, doubt))
     return found

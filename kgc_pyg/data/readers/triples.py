@@ -45,7 +45,7 @@ def cut(layout: Layout, reading: Reading, blanks: int, known: bool) -> Cut:
     taken: dict[str, tuple[int, ...]] = dict(zip(ROLES, layout.columns))
     described = _describing_columns(layout)
     taken |= {f"{ROLES[end]}_{kind}": (column,) for (end, kind), column in described.items()}
-    false, truth = _false_rows(source, reading, {c for role in taken.values() for c in role})
+    false, truth = _false_rows(source, reading, {c for role in taken.values() for c in role}, known)
     taken |= {} if truth is None else {"true_or_false": (truth,)}
 
     table = _three_columns(layout, reading)
@@ -155,7 +155,9 @@ def _check_ids(
         )
 
 
-def _false_rows(table: Table, reading: Reading, taken: set[int]) -> tuple[np.ndarray, int | None]:
+def _false_rows(
+    table: Table, reading: Reading, taken: set[int], known: bool
+) -> tuple[np.ndarray, int | None]:
     """Which rows are false, and the column that says so."""
     false = np.zeros(len(table.codes), dtype=bool)
     if reading.false_rows == "none":
@@ -178,16 +180,17 @@ def _false_rows(table: Table, reading: Reading, taken: set[int]) -> tuple[np.nda
         elif table.header and len(taken) < np.count_nonzero(table.header) and not name.isdecimal():
             raise unknown("column", name, [name for name in table.header if name])
 
-    offers = []
+    offers, columns = [], []
     for column in table.filled_columns():
         if column not in taken and (found := false_values(table, column)):
             count = sum(word in found for word in table.texts(column))
             option = f"{table.name(column)}={','.join(found)}"
-            offers.append(({"false_rows": option}, f"takes {count:,} rows as false triples"))
-    if offers:
-        column_name = offers[0][0]["false_rows"].partition("=")[0]
+            columns.append(table.name(column))
+            if known or count < len(table.codes):  # a graph needs some facts
+                offers.append(({"false_rows": option}, f"takes {count:,} rows as false triples"))
+    if columns:
         raise refusal(
-            f"{table.source}: column {column_name!r} may say whether each row is true.",
+            f"{table.source}: column {columns[0]!r} may say whether each row is true.",
             *offers,
             ({"false_rows": "none"}, "takes every row as a fact"),
         )

@@ -19,9 +19,9 @@ def read_sheets(path: Path, sheet: str | None, width: int) -> dict[str, Table]:
         raise InputError(f"Reading {path} needs openpyxl: pip install openpyxl") from None
     with zipfile.ZipFile(path) as archive:  # which never unpacks more than a member declares
         check_size(path, sum(member.file_size for member in archive.infolist()))
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), path.open("rb") as file:
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         with contextlib.closing(book):
             if sheet is not None:
                 check_choice("sheet", sheet, book.sheetnames)
