@@ -97,7 +97,9 @@ def _distinct(parts: Parts, splits: dict[str, Tensor]) -> dict[str, Tensor]:
     kept = {}
     for split in (name for name in SPLITS if name in splits):
         keys = parts.keys(splits[split])
-        repeated = keys.duplicated()
+        ordered = np.sort(keys)  # quicker than hashing, so only the repeats are hashed
+        repeated = keys.isin(ordered[1:][ordered[1:] == ordered[:-1]])
+        repeated[repeated] = keys[repeated].duplicated()
         leaked = keys.isin(seen) & ~repeated
         parts.left_out.update(duplicates=int(repeated.sum()), leaks=int(leaked.sum()))
         kept[split] = splits[split][torch.from_numpy(~(repeated | leaked))]

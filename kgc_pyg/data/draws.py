@@ -1,5 +1,6 @@
 """A random number for each fact, which follows from its names and not from its place in a file."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,8 +53,9 @@ def stable_numbers(
 
 
 def _hashes(names: Sequence[str], seed: int) -> np.ndarray:
-    texts = (canonical(name).encode(errors="surrogatepass") for name in names)
-    return np.fromiter((xxhash.xxh64_intdigest(text, seed % 2**64) for text in texts), np.uint64)
+    seed = int(seed) % 2**64
+    texts = (canonical(name).encode("utf-8", "surrogatepass") for name in names)
+    return np.fromiter(map(xxhash.xxh64_intdigest, texts, itertools.repeat(seed)), np.uint64)
 
 
 def _mix(bits: np.ndarray) -> np.ndarray:

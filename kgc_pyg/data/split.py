@@ -29,8 +29,10 @@ def hold_out(triples: Tensor, numbers: Tensor, holdout: float = HOLDOUT) -> dict
         raise InputError(f"holdout is a share from 0 to below 0.5, not {holdout}.")
     distances = numbers, 1 - numbers
     share = holdout
-    while max(int((distance < share).sum()) for distance in distances) > MAX_HELD_OUT:
-        share *= _STEP
+    for distance in distances:
+        near = distance
+        while len(near := near[near < share]) > MAX_HELD_OUT:
+            share *= _STEP
     shares = [share, share]
     while round(holdout * len(triples)) and max(shares) < 0.5:
         drawn = [distance < limit for distance, limit in zip(distances, shares)]

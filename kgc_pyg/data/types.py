@@ -23,7 +23,8 @@ def type_attributes(entities: np.ndarray, types: np.ndarray, num_nodes: int) -> 
     """
     text, texts = pd.factorize(types)
     names = pd.Series(texts, dtype=object).str.split("|").explode().map(canonical).rename("name")
-    folded = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    names = names.str.normalize("NFKC")
+    folded = names.str.casefold().str.rstrip(".")
     names = names.groupby(folded.to_numpy()).transform("first")
     pairs = pd.DataFrame({"entity": entities, "text": text}).join(names, on="text")
     pairs = pairs[pairs["name"] != UNTYPED].drop_duplicates(["entity", "name"])

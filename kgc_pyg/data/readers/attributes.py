@@ -91,6 +91,8 @@ def _pairs(
     everything = _table(source, 2, reading)
     table, key, values = _keyed(everything, known, what)
     strangers = int((everything.lines >= table.lines[0]).sum()) - len(table.lines)
+    if table.header and table.header[key].casefold() in map(str.casefold, known.names):
+        strangers += 1  # it was no header, but a name in another letter case
     if (missed := len(known.names) - len(table.distinct(key))) and strangers:
         note = "%s: entities with no %s: %d. Rows that name no entity: %d."
         logger.warning(note, table.source, what, missed, strangers)

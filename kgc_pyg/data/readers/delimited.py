@@ -97,10 +97,9 @@ def _split(batches: Iterator[list[str]], separator: str, source: str) -> Iterato
             rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
         else:
             rows = pc.split_pattern(pc.ascii_rtrim(lines, "\r\n"), separator)
-        long = pc.greater(pc.utf8_length(rows.values), MAX_NAME)
-        if pc.any(long).as_py():
-            line = done + 1 + rows.value_parent_indices().filter(long)[0].as_py()
-            raise InputError(f"{source}, line {line} is past the limit: {_TOO_LONG}.")
+        for row in pc.indices_nonzero(pc.greater(pc.binary_length(lines), MAX_NAME)).to_pylist():
+            if max(map(len, rows[row].as_py())) > MAX_NAME:
+                raise InputError(f"{source}, line {done + row + 1} is past the limit: {_TOO_LONG}.")
         numbers = np.arange(done + 1, done + 1 + len(batch))
         ragged = len(pc.unique(rows.value_lengths())) > 1
         if separator == "\t" and ragged and (joined := _spanning_cells("".join(batch), done)):

@@ -106,7 +106,10 @@ def _encode(cells: list[pa.Array], clean: Clean | None = None) -> tuple[np.ndarr
     """Codes and words for runs of cells. `clean` sees the distinct texts and their counts."""
     encoded = pa.chunked_array(cells, pa.large_string()).combine_chunks().dictionary_encode()
     indices, texts = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-    codes, words = merge_words(clean(texts, np.bincount(indices)) if clean else texts)
+    cleaned = clean(texts, np.bincount(indices)) if clean else texts
+    if cleaned is texts and all(text and text == canonical(text) for text in texts):
+        return indices + 1, np.array(["", *texts], dtype=object)  # nothing to merge
+    codes, words = merge_words(cleaned)
     return codes[indices], words
 
 

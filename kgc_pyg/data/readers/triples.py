@@ -187,7 +187,12 @@ def _false_rows(
             option = f"{table.name(column)}={','.join(found)}"
             columns.append(table.name(column))
             if known or count < len(table.codes):  # a graph needs some facts
-                offers.append(({"false_rows": option}, f"takes {count:,} rows as false triples"))
+                offers.append(
+                    (
+                        {"false_rows": option},
+                        f"false triples: {count:,} of {len(table.codes):,} rows",
+                    )
+                )
     if columns:
         raise refusal(
             f"{table.source}: column {columns[0]!r} may say whether each row is true.",
