@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 from hypothesis import settings
+from pretend_cuda import CUDA, install
 
 import kgc_pyg
 from kgc_pyg.datasets import DATASETS, Demo
@@ -52,3 +53,10 @@ def run_folder(demo, tmp_path_factory):
 @pytest.fixture
 def run(run_folder):
     return kgc_pyg.load(run_folder)
+
+
+@pytest.fixture
+def pretend_cuda(monkeypatch):
+    """A CUDA device that is really the CPU, but refuses to mix devices as CUDA does."""
+    with install(monkeypatch):
+        yield CUDA

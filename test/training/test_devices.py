@@ -7,7 +7,8 @@ from cases import VARIANTS, random_graph, random_model, variant_id
 
 import kgc_pyg
 from kgc_pyg.evaluation import ranks
-from kgc_pyg.training import Objective, Recipe
+from kgc_pyg.training import MODELS, Objective, Recipe
+from kgc_pyg.training.memory import available_bytes
 
 GRAPH = random_graph()
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -26,6 +27,86 @@ def test_a_steps_loss_never_reads_a_value_back_from_the_device(name, settings, m
     objective = Objective(model, GRAPH, recipe)
     objective(objective.sample(torch.arange(150, device="meta"))).backward()
     assert all(p.grad.shape == p.shape for p in model.parameters())
+
+
+def test_the_pretend_device_refuses_what_cuda_refuses(pretend_cuda):
+    here, there = torch.arange(3), torch.arange(3, device=pretend_cuda)
+    assert (there * 2).is_cuda and there[here].is_cuda and (there + here[1]).is_cuda
+    assert (there.cpu() + here).tolist() == [0, 2, 4]
+    for mistake in (
+        lambda: here + there,
+        lambda: here[there],
+        lambda: torch.cat([here, there]),
+        lambda: there.index_select(0, here),
+        lambda: there.numpy(),
+        lambda: torch.rand(3, device=pretend_cuda, generator=torch.Generator()),
+    ):
+        with pytest.raises((RuntimeError, TypeError), match=r"device|CPU"):
+            mistake()
+
+
+def typed_graph():
+    graph = random_graph()
+    graph.node_type, graph.node_type_names = torch.arange(30) % 3, ["a", "b", ""]
+    graph.x = torch.randn(30, 2)
+    return graph
+
+
+def ask_everything(run, tmp_path):
+    run.evaluate(by="relation")
+    answers = [
+        run.predict("e1", "r0", probability=True),
+        run.predict(relation="r1", tail="e2", seen_in_role=True, candidates=["e3", "e4", "e5"]),
+        run.predict("e1", tail="e2"),
+        run.score([("e1", "r0", "e2")]),
+        run.discover("r2", k=3),
+    ]
+    run.export(tmp_path, overwrite=True)
+    return [frame["score"].tolist() for frame in answers]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {}) for name in MODELS),
+        ("optice", {"sparse": True, "group_size": 4, "degree_power": 0.5}),
+        ("optice", {"negatives": 0, "loss": "binary"}),
+        ("reade", {"fanout": 2, "sparse": True, "relation_weight": 1.0}),
+        ("reade", {"fast": False}),
+    ],
+    ids=str,
+)
+def test_training_ranking_and_answering_keep_to_cudas_rules(name, settings, tmp_path, pretend_cuda):
+    graph = typed_graph() if name in ("complex", "sacn") else GRAPH
+    settings = {"steps": 2, "hidden_channels": 8, "negatives": 6, **settings}
+    options = {"settings": settings, "out": tmp_path / "run", "progress": False}
+    run = kgc_pyg.train(graph, name, device=pretend_cuda, **options)
+    assert all(x.is_cuda for x in run.model.parameters())
+
+    on_cpu = kgc_pyg.load(tmp_path / "run")
+    assert on_cpu.evaluate()["mrr"] == pytest.approx(run.metrics["test"]["mrr"], abs=0.01)
+    there = ask_everything(kgc_pyg.load(tmp_path / "run", device=pretend_cuda), tmp_path / "out")
+    for found, expected in zip(there, ask_everything(on_cpu, tmp_path / "out")):
+        assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_ensembles_and_new_entities_keep_to_cudas_rules(pretend_cuda, monkeypatch, tmp_path):
+    monkeypatch.setattr("kgc_pyg.run.placement._EPOCHS", 2)
+    options = {"settings": {"steps": 2, "hidden_channels": 8}, "progress": False}
+    names = "reade", "transe"
+    runs = [kgc_pyg.train(GRAPH, name, device=pretend_cuda, **options) for name in names]
+    for run in runs:
+        larger = run.add_entities([("new", "r0", "e1")])
+        assert larger.model.node_emb.weight.is_cuda and len(larger.predict("new", "r1")) == 10
+    both = kgc_pyg.ensemble(runs, device=pretend_cuda, out=tmp_path / "both")
+    assert both.model.weights.is_cuda and len(ask_everything(both, tmp_path / "out")[0]) == 10
+
+
+def test_memory_that_torch_has_cached_counts_as_free(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (100, 1000))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 700)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 200)
+    assert available_bytes(torch.device("cuda", 0)) == 600
 
 
 @needs_cuda
