@@ -12,6 +12,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-onednn", action="store_true", help="Use plain BLAS, as a Mac does.")
+
+
+def pytest_configure(config):
+    if config.getoption("--no-onednn"):
+        torch.backends.mkldnn.enabled = False
+
+
 @pytest.fixture(autouse=True)
 def seed():
     torch.manual_seed(0)

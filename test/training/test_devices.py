@@ -53,7 +53,8 @@ def typed_graph():
 
 
 def ask_everything(run, tmp_path):
-    run.evaluate(by="relation")
+    run.evaluate(by="relation", baseline=True)
+    run.evaluate(on=run.graph.clone())
     answers = [
         run.predict("e1", "r0", probability=True),
         run.predict(relation="r1", tail="e2", seen_in_role=True, candidates=["e3", "e4", "e5"]),

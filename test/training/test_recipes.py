@@ -37,6 +37,7 @@ def test_each_model_has_a_file_whose_recipes_all_resolve_and_explain_themselves(
     for recipe, dataset in [*jobs, *(("best", x) for x in best_known(name))]:
         rows = choose_recipe(name, sized(20_000, 90_000, dataset), recipe).explain()
         assert [row["setting"] for row in rows if not row["meaning"]] == []
+        assert [row["setting"] for row in rows if ":math:" in row["meaning"]] == []
 
 
 def test_auto_ignores_what_is_known_of_a_benchmark():
@@ -58,7 +59,9 @@ def test_a_value_follows_the_graph():
     expected = {"batch_size": 500, "steps": 300, "lr": 0.02, "hold": 0.25, "fanout": 0}
     assert follow(table, GraphSize(5000, 50_000)) == expected
     assert follow(table, GraphSize(5000, 50_000, "umls"))["steps"] == 7
-    assert [follow(table, GraphSize(x, 10**7))["fanout"] for x in (60_000, 80_000)] == [0, 4]
+    assert [follow(table, GraphSize(x, 10**7))["fanout"] for x in (99_999, 100_000)] == [0, 4]
+    abrupt = {**table, "gradual": False}
+    assert [follow(abrupt, GraphSize(x, 50_000))["lr"] for x in (4999, 5000)] == [0.04, 0.01]
     with pytest.raises(InputError, match="Nearest: 'small'"):
         follow({"lr": {"usual": 0.01, "smal": 0.04}}, GraphSize(5000, 50_000))
 
@@ -69,17 +72,18 @@ def test_a_slightly_larger_graph_gets_a_slightly_different_recipe(name, grows):
     sizes = [round(1000 * 1.05**i) for i in range(125)]
     graphs = [sized(x, 10 * x) if grows == "entities" else sized(20_000, 10 * x) for x in sizes]
     recipes = [choose_recipe(name, graph).flat() for graph in graphs]
-    for key in ("hidden_channels", "batch_size", "steps", "negatives", "lr"):
+    for key in ("hidden_channels", "batch_size", "steps", "negatives"):
         values = [recipe[key] for recipe in recipes]
         assert all(0.8 < a / b < 1.25 for a, b in zip(values, values[1:])), key
 
 
-def test_one_more_entity_changes_only_settings_that_have_no_values_in_between():
-    for entities in (2499, 4999, 5000, 9999, 70_710, 99_999):
-        a, b = (choose_recipe("reade", sized(entities + i, 10**6)).flat() for i in (0, 1))
+@pytest.mark.parametrize("name", ["optice", "complex", "tucker"])
+def test_one_more_entity_changes_only_settings_that_have_no_values_in_between(name):
+    for entities in (2499, 4999, 5000, 9999, 99_999):
+        a, b = (choose_recipe(name, sized(entities + i, 10**6)).flat() for i in (0, 1))
         near = {k: x if type(x) is str else pytest.approx(x, 0.02, 1e-3) for k, x in b.items()}
         changed = {key for key in a if a[key] != near[key]}
-        assert changed <= {"loss", "init", "anchor_negative", "sparse", "fanout"}
+        assert changed <= {"anchor_negative", "sparse"}
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,12 @@ class ConvE(DecoderModel):
     10 by 20. The bias :math:`b_t` is `node_emb_bias`.
 
     Args:
-        num_filters: The number of kernels :math:`\omega`.
-        kernel_size: Their height and width, as far as the image has room.
+        num_filters: The number of kernels (ω).
+        kernel_size: The kernels' height and width, as far as the image has room.
         input_dropout: The dropout on the image.
         feature_dropout: The dropout on the convolution's output.
-        hidden_dropout: The dropout after :math:`W`.
-        norm: Whether to apply layer normalisation to both inputs, and after :math:`W`. The paper
+        hidden_dropout: The dropout after W.
+        norm: Whether to apply layer normalisation to both inputs, and after W. The paper
             normalises batches, which would tie a step to how processes share its batch.
         **kwargs: The arguments of `DecoderModel`.
     """

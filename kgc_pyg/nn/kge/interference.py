@@ -29,9 +29,9 @@ class InterferenceModel(FastKGEModel):
         num_nodes: The number of entities.
         num_relations: The number of relations.
         hidden_channels: The number of light sources :math:`k`.
-        margin: :math:`\gamma`, which `loss` adds to the score.
-        scale: :math:`s`, which fits the score to the margin.
-        init_range: Phases start within this multiple of :math:`\pm\pi`. The paper's is 1.
+        margin: What `loss` adds to the score (γ).
+        scale: The factor that fits the score to the margin (s).
+        init_range: Phases start within this multiple of ±π. The paper's is 1.
         sparse: Whether the embeddings' gradients are sparse.
     """
 

@@ -23,7 +23,7 @@ class OpticE(InterferenceModel):
         A_h^2 + A_t^2 - 2 A_h A_t \cos(\varphi_h + \varphi_r - \varphi_t)
 
     Args:
-        modulation: :math:`\lambda`, how far a relation changes an amplitude.
+        modulation: How far a relation changes an amplitude (λ).
 
     The other arguments are `InterferenceModel`'s.
     """

@@ -22,29 +22,30 @@ class ReadE(GraphModel):
     regularises. The paper's score is :math:`\mathrm{ConvTransE}(z_i(r), h_r) \cdot z_j(r)`.
 
     Args:
-        fast: Whether to leave the sigmoid off the candidate :math:`z_j(r)`. That is a slightly
+        fast: Whether to leave the sigmoid off the candidate. That is a slightly
             different model, which scores queries of all relations in one product.
         num_layers: The number of message passing layers.
         neighbor_weight: The weight of the neighbours' mean beside the entity's own vector. At 0,
             no messages pass. At the printed 1, two entities that have only each other as
             neighbours become equal.
-        gate: Component C. Without it there is no contrastive loss either.
-        relation_graph: Component R.
+        gate: Whether the relation gates the entities: component C.
+            Without it there is no contrastive loss either.
+        relation_graph: Whether relations pass messages among themselves: component R.
         num_relation_layers: The number of layers over the relation graph.
-        relation_aggr: Their aggregation: `"sum"` as printed, or `"mean"`.
+        relation_aggr: Those layers' aggregation: `"sum"` as printed, or `"mean"`.
         norm: Whether to use layer normalisation.
         init: How `ConvTransE` starts. Unless that is `"random"`, the layers start as the identity.
-        reflection: See `ConvTransE`.
-        num_filters: Its number of kernels.
-        kernel_size: Their width.
-        feature_dropout: The dropout on their output.
-        contrastive_weight: :math:`\lambda` of Equation 15. Component D is off at 0.
-        contrastive_temperature: :math:`\tau`.
+        reflection: The share of dimensions that the decoder's identity start negates.
+        num_filters: The decoder's number of kernels.
+        kernel_size: The width of the decoder's kernels.
+        feature_dropout: The dropout inside the decoder.
+        contrastive_weight: The λ of Equation 15. Component D is off at 0.
+        contrastive_temperature: The contrastive loss's τ.
         relation_negatives: Whether the contrastive loss has relation-level negatives.
-        entity_negatives: Whether it has entity-level negatives.
+        entity_negatives: Whether the contrastive loss has entity-level negatives.
         contrastive_size: The contrastive loss takes this many queries of a batch, and their
             relations. At 0 it takes the whole batch and every relation, as printed.
-        drop_ratio: :math:`\beta`, the share of entities and of relations that each view drops.
+        drop_ratio: The share of entities and of relations that each view drops (β).
         **kwargs: The arguments of `GraphModel`.
     """
 

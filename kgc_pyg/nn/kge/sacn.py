@@ -22,10 +22,10 @@ class SACN(GraphModel):
         aggr: `"sum"` as printed, or `"mean"` over distinct neighbours.
         norm: Whether to use layer normalisation.
         init: How `ConvTransE` starts. Unless that is `"random"`, the layers start as the identity.
-        reflection: See `ConvTransE`.
-        num_filters: Its number of kernels.
-        kernel_size: Their width.
-        feature_dropout: The dropout on their output.
+        reflection: The share of dimensions that the decoder's identity start negates.
+        num_filters: The decoder's number of kernels.
+        kernel_size: The width of the decoder's kernels.
+        feature_dropout: The dropout inside the decoder.
         **kwargs: The arguments of `GraphModel`.
     """
 

@@ -21,9 +21,9 @@ class TuckER(DecoderModel):
     The paper's batch normalisation is left out, so the score is this formula exactly.
 
     Args:
-        relation_channels: The size of :math:`h_r`.
-        input_dropout: The dropout on :math:`z_h`.
-        hidden_dropout: The dropout on the query, before its product with :math:`z_t`.
+        relation_channels: The size of a relation's embedding.
+        input_dropout: The dropout on the query's entity.
+        hidden_dropout: The dropout on the query, before its product with the candidates.
         **kwargs: The arguments of `DecoderModel`.
     """
 

@@ -3,10 +3,17 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kgc_pyg.datasets import DATASETS
 from kgc_pyg.errors import check_choice
+
+
+class Kind(NamedTuple):
+    """Whether a graph is of some kind, and how far from 0 to 1."""
+
+    holds: bool
+    share: float
 
 
 @dataclass(frozen=True)
@@ -17,14 +24,14 @@ class GraphSize:
     triples: int
     dataset: str = ""
 
-    def shares(self) -> dict[str, float]:
-        """How far, from 0 to 1, the graph is of each kind."""
+    def kinds(self) -> dict[str, Kind]:
+        entities, density = self.entities, self.triples / self.entities
         return {
             # With few triples for each entity, a row is seldom used and must move far when it is.
-            "thin": _ramp(self.triples / self.entities, 7.2, 5),
+            "thin": Kind(density < 6, _ramp(density, 7.2, 5)),
             # Whole tables cost too much to touch in each step.
-            "large": _ramp(self.entities, 50_000, 100_000),
-            "small": _ramp(self.entities, 10_000, 2_500),
+            "large": Kind(entities >= 100_000, _ramp(entities, 50_000, 100_000)),
+            "small": Kind(entities < 5_000, _ramp(entities, 10_000, 2_500)),
         }
 
 
@@ -44,38 +51,40 @@ _RULES: dict[str, Callable[[Any, GraphSize, Mapping[str, Any]], Any]] = {
 
 def follow(table: Mapping[str, Any], size: GraphSize) -> dict[str, Any]:
     """The values that a table of a recipe file has for a graph."""
-    values: dict[str, Any] = {}
-    for key, entry in table.items():
-        values[key] = _value(entry, size, values)
+    entries, values = dict(table), dict[str, Any]()
+    gradual = entries.pop("gradual", True)
+    for key, entry in entries.items():
+        values[key] = _value(entry, size, values, gradual)
     return values
 
 
-def _value(entry: Any, size: GraphSize, above: Mapping[str, Any]) -> Any:
+def _value(entry: Any, size: GraphSize, above: Mapping[str, Any], gradual: bool = True) -> Any:
     if not isinstance(entry, dict):
         return entry
-    shares = size.shares()
-    allowed = ["usual", *shares] if "usual" in entry else [*_RULES, "least", "most"]
+    kinds = size.kinds()
+    allowed = ["usual", *kinds] if "usual" in entry else [*_RULES, "least", "most"]
     for key in entry:
         check_choice("key in a recipe's value", key, [*allowed, *DATASETS])
     parts = {key: _value(part, size, above) for key, part in entry.items() if key not in _RULES}
     if size.dataset in parts:
         return parts[size.dataset]
     if "usual" in parts:
-        value = _between(parts["usual"], parts.get("thin", parts["usual"]), shares["thin"])
-        value = _between(value, parts.get("large", value), shares["large"])
-        return _between(value, parts.get("small", parts["usual"]), shares["small"])
+        usual = parts["usual"]
+        value = _between(usual, parts.get("thin", usual), kinds["thin"], gradual)
+        value = _between(value, parts.get("large", value), kinds["large"], gradual)
+        return _between(value, parts.get("small", usual), kinds["small"], gradual)
     (rule,) = entry.keys() & _RULES.keys()
     value = _RULES[rule](entry[rule], size, above)
     return min(max(value, parts.get("least", value)), parts.get("most", math.inf))
 
 
-def _between(first: Any, second: Any, share: float) -> Any:
-    """A number moves from one value to the other, and anything else switches half way."""
-    whole = type(first) is int
+def _between(first: Any, second: Any, kind: Kind, gradual: bool) -> Any:
+    """A number moves gradually to its value for a kind of graph, and anything else switches."""
+    whole, share = type(first) is int, kind.share
     # A whole number of 0 means "all" or "off", so it has no neighbours.
-    gradual = type(first) is float or (whole and first and second)
-    if not gradual or share in (0, 1) or first == second:
-        return second if share >= 0.5 else first
+    movable = type(first) is float or (whole and first and second)
+    if not (gradual and movable) or share in (0, 1) or first == second:
+        return second if kind.holds else first
     if not (first and second):
         return _rounded(first + share * (second - first))
     value = first * (second / first) ** share
