@@ -51,12 +51,12 @@ def line(table: Table, row: Row, quoted: list[str], runs: list[Figures]) -> list
 
 def render(table: Table, measure: Measure, only: list[str] | None = None) -> str:
     parts, machines = [f"### {table.title}\n"], set()
-    for place, data in enumerate(table.data):
+    for position, data in enumerate(table.data):
         if only and data not in only:
             continue
         rows = []
         for row in table.rows:
-            quoted = row.quoted.split("|")[place].split() if row.quoted else []
+            quoted = row.quoted.split("|")[position].split() if row.quoted else []
             runs = [x for cell in cells(row, data) if (x := measure(cell, table.ties))]
             machines |= {run["hardware"] for run in runs}
             if runs or set(quoted) - {"-"}:

@@ -40,11 +40,11 @@ def sensitivity(runs: Sequence[Run], setting: str = "contrastive_weight") -> Any
     if not all(type(value) in (int, float) for value in values):
         raise InputError(f"Every run needs a number for the setting {setting}.")
     split, results = _results(runs, values)
-    place, ticks = results.index.factorize(sort=True)
+    position, ticks = results.index.factorize(sort=True)
     figure, panels = canvas(2, size=(8, 3))
     for axes, (key, title) in zip(panels, _METRICS.items()):
-        axes.plot(results[key].groupby(place).mean())
-        axes.scatter(place, results[key], alpha=0.7)
+        axes.plot(results[key].groupby(position).mean())
+        axes.scatter(position, results[key], alpha=0.7)
         axes.set_xticks(range(len(ticks)), [f"{x:g}" for x in ticks])
         axes.set(xlabel=label(setting), ylabel=f"{split} {title}")
         axes.grid(alpha=0.3)

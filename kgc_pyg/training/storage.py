@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -28,7 +29,6 @@ class Description:
         arguments: The constructor's.
         reciprocal: Whether each relation has a learnt inverse.
         members: Those of an ensemble.
-        features: Whether it uses the graph's `x`.
     """
 
     name: str
@@ -36,15 +36,12 @@ class Description:
     arguments: dict[str, Value] = field(default_factory=dict)
     reciprocal: bool = False
     members: tuple["Description", ...] = ()
-    features: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = {"model": self.name, "title": self.title}
         values |= {"arguments": dict(self.arguments), "reciprocal": self.reciprocal}
         if self.members:
             values["members"] = [member.to_dict() for member in self.members]
-        if self.features:
-            values["features"] = True
         return values
 
     @classmethod
@@ -56,7 +53,7 @@ class Description:
         arguments = values["arguments"]
         if name in MODELS:
             arguments = upgrade_settings(name, arguments)
-        return cls(name, values["title"], arguments, values["reciprocal"], (), "features" in values)
+        return cls(name, values["title"], arguments, values["reciprocal"])
 
 
 def describe(model: KGEModel) -> Description:
@@ -72,9 +69,7 @@ def describe(model: KGEModel) -> Description:
         name, title, arguments = CUSTOM, type(model).__name__, {}
     if missing := protocol.left_out(model):
         title = f"{title} without {missing}"
-    return Description(
-        name, title, dict(arguments), reciprocal, (), protocol.feature_width(model) > 0
-    )
+    return Description(name, title, dict(arguments), reciprocal)
 
 
 def _with_members(model: KGEModel, prefix: str = "") -> Iterator[tuple[str, KGEModel]]:
@@ -117,13 +112,17 @@ def _outline(
             f"This run holds a {description.title}, which is not one of this package's models. "
             "Open it in Python with kgc_pyg.load(path, model=an_instance)."
         )
-    given = {"edge_index": graph.edge_index, "edge_type": graph.edge_type}
-    if description.features or "x" in tensors:
-        given["x"] = tensors.get("x", graph.x)
     sizes = graph.num_nodes, graph.num_relations
-    return build_model(
-        description.name, *sizes, description.arguments, description.reciprocal, given
+    build = partial(
+        build_model, description.name, *sizes, description.arguments, description.reciprocal
     )
+    edges = {"edge_index": graph.edge_index, "edge_type": graph.edge_type}
+    if (x := tensors.get("x", graph.x)) is not None:
+        model = build({**edges, "x": x})
+        # A model that the user built may have left the graph's features unused.
+        if model.state_dict().keys() <= upgrade_tensors(model, tensors).keys():
+            return model
+    return build(edges)
 
 
 def restore_model(

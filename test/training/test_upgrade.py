@@ -10,7 +10,7 @@ import kgc_pyg
 from kgc_pyg.nn import Ensemble
 from kgc_pyg.training import choose_recipe
 from kgc_pyg.training.recipes import stored_recipe
-from kgc_pyg.training.storage import describe, restore_model, stored_tensors
+from kgc_pyg.training.storage import Description, describe, restore_model, stored_tensors
 from kgc_pyg.training.upgrade import upgrade_tensors
 
 GRAPH = random_graph()
@@ -67,3 +67,16 @@ def test_stored_edges_that_are_not_the_graphs_are_kept():
     again = restore_model(describe(loaded), stored_tensors(loaded, GRAPH), GRAPH).eval()
     for restored in (loaded, again):
         assert torch.equal(restored(*GRAPH.triples()), model(*GRAPH.triples()))
+
+
+def test_stored_features_that_are_the_graphs_survive_saving_again():
+    graph = random_graph()
+    graph.x = torch.randn(30, 2)
+    model = random_model(("reade", {}, True), graph)
+    old = {key.replace("encoder.", ""): x for key, x in model.state_dict().items()}
+    old |= {key: graph[key] for key in ("edge_index", "edge_type", "x")}
+    record = {"model": "reade", "title": "reade", "reciprocal": True}
+    description = Description.from_dict({**record, "arguments": {"hidden_channels": 7}})
+    tensors = stored_tensors(restore_model(description, old, graph), graph)
+    again = restore_model(description, tensors, graph).eval()
+    assert "x" not in tensors and torch.equal(again(*graph.triples()), model(*graph.triples()))
