@@ -1,6 +1,6 @@
 """Runs `kgc-pyg train` with the arguments given, and records its metrics, time and memory.
 
-python benchmarks/accuracy.py fb15k-237 --max-minutes 5
+python benchmarks/accuracy.py fb15k-237 --model optice --max-minutes 5
 """
 
 import sys

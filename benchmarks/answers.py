@@ -86,7 +86,7 @@ def new_entities(data: str, steps: str = "1000") -> None:
 
     def trained(facts: pd.DataFrame) -> kgc_pyg.Run:
         settings = {"steps": int(steps), "hidden_channels": 128}
-        return kgc_pyg.train(kgc_pyg.read(facts, holdout=0), settings=settings)
+        return kgc_pyg.train(kgc_pyg.read(facts, holdout=0), "optice", settings=settings)
 
     before, placed = trained(rest), []
     row = {"placing_seconds": seconds(lambda: placed.append(before.add_entities(given)), 1, 0)}

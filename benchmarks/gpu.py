@@ -71,7 +71,7 @@ figures["rgcn_conv"] = seconds(lambda: rgcn(x, edges, types).sum().backward(), 1
 q, c = torch.randn(2048, 2000, device=device), torch.randn(graph.num_nodes, 2000, device=device)
 figures["bare_ranking_product"] = seconds(lambda: q @ c.T, repeats) * len(graph.test_triples) / 1024
 if on_gpu:
-    run = kgc_pyg.train(graph, max_minutes=0.25, device=device)
+    run = kgc_pyg.train(graph, "optice", max_minutes=0.25, device=device)
     figures["optice_mrr_in_15_seconds"] = run.metrics["test"]["mrr"]
     report("gpu", {torch.cuda.get_device_name(device): figures})
 else:

@@ -68,7 +68,8 @@ def train(*sizes: str) -> None:
         same_width = ["--set=hidden_channels=64"] * (size < 10**6)  # a million get that unasked
         with tempfile.TemporaryDirectory() as folder:
             path = synthetic.write(Path(folder, "graph.tsv"), size)
-            result = command("train", path, "--max-minutes", 3 * size / 10**6, *same_width)
+            limit = "--max-minutes", 3 * size / 10**6
+            result = command("train", path, "--model=optice", *limit, *same_width)
             start = time.perf_counter()
             graph = kgc_pyg.read(path)
             result["read_seconds"] = time.perf_counter() - start
@@ -82,7 +83,7 @@ def processes() -> None:
     for count in (1, 2):
         line = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
         line += [f"--nproc-per-node={count}", "-m", "kgc_pyg", "train", "fb15k-237", "--json"]
-        line += ["--no-test", "--set=steps=120", "--set=validation_triples=10"]
+        line += ["--model=optice", "--no-test", "--set=steps=120", "--set=validation_triples=10"]
         output = subprocess.check_output(line, env={**os.environ, "OMP_NUM_THREADS": "1"})
         row[f"seconds_{count}"] = json.loads(output)["seconds"]
     report("scaling", {"processes": {**row, "speedup": row["seconds_1"] / row["seconds_2"]}})

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -19,6 +20,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--no-onednn"):
         torch.backends.mkldnn.enabled = False
+        paths = str(Path(__file__).with_name("no_onednn")), os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +58,7 @@ def demo():
 def run_folder(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "demo"
     settings = {"steps": 120, "hidden_channels": 64, "batch_size": 512}
-    kgc_pyg.train(demo, settings=settings, out=folder, progress=False, device="cpu")
+    kgc_pyg.train(demo, "optice", settings=settings, out=folder, progress=False, device="cpu")
     return folder
 
 

@@ -43,7 +43,7 @@ def test_a_model_that_is_trained_again_passes_messages_over_the_new_graph(name, 
 
 
 def test_a_trainer_refuses_a_graph_whose_ids_mean_other_names():
-    model = kgc_pyg.train(GRAPH, settings=SMALL, **QUIET).model
+    model = kgc_pyg.train(GRAPH, "optice", settings=SMALL, **QUIET).model
     assert trained_on(Ensemble([model], 4)).entity_names == GRAPH.entity_names
     other = copy.copy(GRAPH)
     other.entity_names = GRAPH.entity_names[::-1]
@@ -219,7 +219,7 @@ def test_types_stay_when_entities_are_added(tmp_path):
     graph.node_type = torch.tensor(
         [name.startswith("person") for name in graph.entity_names]
     ).long()
-    run = kgc_pyg.train(graph, settings=SMALL, **QUIET)
+    run = kgc_pyg.train(graph, "optice", settings=SMALL, **QUIET)
     run.add_entities([("Heat", "by", "person 1"), ("film 2", "by", "Jo")]).save(tmp_path)
     larger = kgc_pyg.load(tmp_path)
     assert larger.graph.node_type.tolist() == [*graph.node_type.tolist(), 0, 1]

@@ -66,7 +66,8 @@ def test_a_dead_worker_stops_the_job_which_resumes_to_one_processs_accuracy(
     benchmark_graph, tmp_path
 ):
     graph, settings = benchmark_graph("umls"), {"steps": 240, "hidden_channels": 64}
-    command = [*TORCHRUN, "-m", "kgc_pyg", "train", "umls", "--json", "--out", str(tmp_path)]
+    command = [*TORCHRUN, "-m", "kgc_pyg", "train", "umls", "--model=optice", "--json"]
+    command += ["--out", str(tmp_path)]
     command += ["--device", "cpu", *(f"--set={key}={value}" for key, value in settings.items())]
     job = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while not (tmp_path / "checkpoint.safetensors").exists():
@@ -78,7 +79,7 @@ def test_a_dead_worker_stops_the_job_which_resumes_to_one_processs_accuracy(
     done = subprocess.run([*command, "--resume"], capture_output=True, check=True, timeout=200)
     two = json.loads(done.stdout)
     assert two["start_step"] > 0
-    one = kgc_pyg.train(graph, settings=settings, progress=False, device="cpu")
+    one = kgc_pyg.train(graph, "optice", settings=settings, progress=False, device="cpu")
     assert two["mrr"] == pytest.approx(one.metrics["test"]["mrr"], abs=0.02)
     assert kgc_pyg.load(tmp_path).evaluate()["mrr"] == two["mrr"]
 

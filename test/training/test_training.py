@@ -152,7 +152,8 @@ def test_a_compiled_step_gives_the_same_weights(monkeypatch):
     )
     settings = {"steps": 3, "hidden_channels": 8, "negatives": 9, "precision": "float32"}
     runs = [
-        kgc_pyg.train(GRAPH, settings={**settings, "compile": x}, **QUIET) for x in (False, True)
+        kgc_pyg.train(GRAPH, "optice", settings={**settings, "compile": x}, **QUIET)
+        for x in (False, True)
     ]
     torch.testing.assert_close(*(run.model(*GRAPH.triples()) for run in runs), atol=1e-3, rtol=0)
 
@@ -277,7 +278,7 @@ def test_adams_first_step_is_each_parameters_own_rate():
 )
 def test_a_mistake_is_named(options, message):
     with pytest.raises(InputError, match=message):
-        kgc_pyg.train(GRAPH, **options)
+        kgc_pyg.train(GRAPH, **{"model": "optice", **options})
 
 
 def test_settings_override_a_recipe_file_which_overrides_the_quick_recipe(tmp_path):
