@@ -13,7 +13,7 @@ _ENTITY_COLUMNS = {**dict.fromkeys(TRIPLE_KEYS, [0, 2]), "more_types": [0]}
 _PER_ENTITY = ("entity_names", "entity_labels")
 _NEVER_PER_ITEM = (
     *_ENTITY_COLUMNS,
-    *("valid_rivals", "test_rivals", "relation_names", "node_type_names"),
+    *("valid_rivals", "test_rivals", "relation_names", "node_type_names", "feature_names"),
 )
 logger = logging.getLogger("kgc_pyg")
 

@@ -6,7 +6,12 @@ import torch
 
 import kgc_pyg
 from kgc_pyg import InputError
-from kgc_pyg.data.readers.attributes import read_features, read_labels, read_types
+from kgc_pyg.data.readers.attributes import (
+    read_features,
+    read_labels,
+    read_named_features,
+    read_types,
+)
 from kgc_pyg.data.types import answer_groups
 
 NAMES = ["0", "1", "2", "3"]
@@ -94,3 +99,40 @@ def test_a_spreadsheets_tab_or_line_break_inside_a_cell(tmp_path):
 
 def test_a_type_in_another_letter_case_is_the_same_type():
     assert read_types({"0": "Film", "1": "film"}, NAMES[:2])["node_type_names"] == ["Film"]
+
+
+def test_feature_columns_are_matched_by_name(tmp_path):
+    path, wanted = tmp_path / "x.csv", read_named_features(FRAME, NAMES)["feature_names"]
+    assert wanted == ["age", "size"]
+    swapped = FRAME[["name", "size", "age"]].assign(more=1)
+    swapped.to_csv(path, index=False)
+    for source in (path, swapped):  # the first row is about an entity that is not asked for
+        assert torch.equal(read_features(source, NAMES[:2], feature_names=wanted), X[:2])
+    with pytest.raises(InputError, match=r"\['years', 'size'\], and the graph's are \['age'"):
+        read_features(FRAME.rename(columns={"age": "years"}), NAMES, feature_names=wanted)
+
+    FRAME.to_csv(path, index=False, header=False)
+    assert "feature_names" not in read_named_features(path, NAMES[:2])
+    for source in (path, FRAME.set_axis(range(3), axis=1)):
+        assert torch.equal(read_features(source, NAMES[:2], feature_names=wanted), X[:2])
+
+
+def test_feature_names_are_no_attribute_of_entities():
+    graph = kgc_pyg.read([("0", "knows", "1")], holdout=0)
+    graph.update(read_named_features(FRAME, graph.entity_names))
+    assert graph.subgraph(torch.tensor([1])).feature_names == ["age", "size"]
+
+
+@pytest.mark.parametrize(("text", "line"), [("ANN,A\nBo,B\n", 1), ("Bo,B\nann,A\n", 2)])
+def test_a_label_is_not_lost_to_a_name_in_another_letter_case(tmp_path, text, line):
+    (tmp_path / "labels.csv").write_text(text)
+    with pytest.raises(InputError, match=f"line {line}: .* and 'Ann' has no label"):
+        read_labels(tmp_path / "labels.csv", ["Ann", "Bo"])
+    (tmp_path / "labels.csv").write_text(text + "Ann,C\n")
+    assert read_labels(tmp_path / "labels.csv", ["Ann", "Bo"]) == ["C", "B"]
+
+
+def test_unlabelled_entities_beside_rows_of_no_entity_are_counted(tmp_path, caplog):
+    (tmp_path / "labels.csv").write_text("name,label\nBo,B\nAnne,A\n")
+    assert read_labels(tmp_path / "labels.csv", ["Ann", "Bo", "Name"]) == ["Ann", "B", "Name"]
+    assert "entities with no label: 2. Rows that name no entity: 1." in caplog.text

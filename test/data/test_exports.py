@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from advice import assert_reads, assert_stops
+from advice import assert_reads, assert_stops, named, outcomes
+
+import kgc_pyg
 
 PEOPLE = [f"{given} {family}" for given in ("Ann", "Bo", "Cy", "Di") for family in ("Roe", "Lee")]
 RELATIONS = ("knows", "manages", "trusts")
@@ -11,12 +13,12 @@ EDGES = [(i % 8, i % 3, (i + 1 + i // 8) % 8) for i in range(24)]
 
 
 def rows(template):
-    """`h`, `r` and `t` are names, `H`, `R` and `T` their numbers, and `i` counts from 1."""
+    """`h`, `r` and `t` are names, `H`, `R` and `T` their numbers, `i` counts, `flag` is t or f."""
     fields = (
         {"h": PEOPLE[h], "r": RELATIONS[r], "t": PEOPLE[t], "H": h, "R": r, "T": t, "i": i}
         for i, (h, r, t) in enumerate(EDGES, 1)
     )
-    return "".join(template.format(**row) + "\n" for row in fields)
+    return "".join(template.format(**row, flag="tf"[row["i"] % 2]) + "\n" for row in fields)
 
 
 def facts(template):
@@ -287,6 +289,60 @@ EXPORTS = {
         "{h}|{r}|{t}",
         False,
     ),
+    "Decagon": (
+        "combo.csv",
+        "# STITCH 1,STITCH 2,Polypharmacy Side Effect,Side Effect Name\n"
+        + rows("CID00{H},CID00{T},C00{R},{r}"),
+        "CID00{H}|C00{R}|CID00{T}",
+        False,
+    ),
+    "STRING's actions": (
+        "actions.txt",
+        "item_id_a\titem_id_b\tmode\taction\tis_directional\ta_is_acting\tscore\n"
+        + rows("P0{H}\tP0{T}\t{r}\t\t{flag}\t{flag}\t4{i}"),
+        "P0{H}|{r}|P0{T}",
+        False,
+    ),
+    "ConceptNet": (
+        "assertions.csv",
+        rows('/a/[/r/{r}/,/c/{H}/,/c/{T}/]\t/r/{r}\t/c/{H}\t/c/{T}\t{{"by": "a", "weight": 1}}'),
+        "/c/{H}|/r/{r}|/c/{T}",
+        False,
+    ),
+    "Pathway Commons": (
+        "pc.txt",
+        "PARTICIPANT_A\tINTERACTION_TYPE\tPARTICIPANT_B\tINTERACTION_DATA_SOURCE\n"
+        + rows("G{H}\t{r}\tG{T}\tReactome"),
+        "G{H}|{r}|G{T}",
+        False,
+    ),
+    "Wikidata with labelled properties": (
+        "query.csv",
+        "item,itemLabel,prop,propLabel,value,valueLabel\n" + rows("Q{H},{h},P{R},{r},Q{T},{t}"),
+        "Q{H}|P{R}|Q{T}",
+        False,
+    ),
+    "NetworkX's keys as relations": (
+        "e.csv",
+        ",source,target,key,weight\n" + rows("{i},{h},{t},{r},1.0"),
+        "{h}|{r}|{t}",
+        False,
+    ),
+    "psql": (
+        "out.txt",
+        " subject | predicate | object \n---------+-----------+--------\n"
+        + rows(" {h:7} | {r:9} | {t}")
+        + "(24 rows)\n\n",
+        "{h}|{r}|{t}",
+        False,
+    ),
+    "ICEWS": ("train.txt", rows("{H}\t{R}\t{T}\t{i}00\t0"), "{H}|{R}|{T}", False),
+    "a table from a chat": (
+        "t.txt",
+        "```csv\nhead,relation,tail\n" + rows("{h},{r},{t}") + "```\n",
+        "{h}|{r}|{t}",
+        True,
+    ),
 }
 
 
@@ -295,3 +351,43 @@ def test_an_export_reads_right_or_stops_with_advice_that_works(tmp_path, program
     name, text, template, reads = EXPORTS[program]
     (tmp_path / name).write_text(text)
     (assert_reads if reads else assert_stops)(tmp_path / name, facts(template))
+
+
+LINKS = [{"relation": r, "source": h, "target": t} for h, r, t in facts("{h}|{r}|{t}")]
+BINDINGS = [
+    {name: {"type": "uri", "value": value} for name, value in zip("spo", fact)}
+    for fact in facts("{h}|{r}|{t}")
+]
+# The file's name and text, the advice, and the name and text after following it.
+TO_SAVE_AGAIN = {
+    "NetworkX's node-link data": (
+        ("g.json", json.dumps({"directed": True, "nodes": [], "links": LINKS})),
+        "Save its edges as one",
+        ("g.json", json.dumps(LINKS)),
+    ),
+    "SPARQL's JSON": (
+        ("q.json", json.dumps({"head": {"vars": [*"spo"]}, "results": {"bindings": BINDINGS}})),
+        "Save its edges as one",
+        ("q.json", json.dumps(BINDINGS)),
+    ),
+    "NetworkX's edge list": (
+        ("g.edgelist", rows("{h} {t} {{'relation': '{r}'}}")),
+        "to_pandas_edgelist",
+        ("g.csv", ",source,target,relation\n" + rows("{i},{h},{t},{r}")),
+    ),
+    "SIF with several tails to a line": (
+        ("n.sif", "Ann Roe\tknows\tAnn Lee\n" + rows("{h}\t{r}\t{t}\tDi Lee")),
+        "line 2 has more than three cells.*each tail a row of its own",
+        ("n.sif", rows("{h}\t{r}\t{t}")),
+    ),
+}
+
+
+@pytest.mark.parametrize("program", TO_SAVE_AGAIN)
+def test_an_export_that_no_option_reads_says_how_to_save_it(tmp_path, program):
+    (name, text), advice, (new_name, new_text) = TO_SAVE_AGAIN[program]
+    (tmp_path / name).write_text(text)
+    with pytest.raises(kgc_pyg.InputError, match=advice):
+        kgc_pyg.read(tmp_path / name)
+    (tmp_path / new_name).write_text(new_text)
+    assert facts("{h}|{r}|{t}") in [named(graph) for _, graph in outcomes(tmp_path / new_name)]

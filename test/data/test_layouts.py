@@ -1,5 +1,7 @@
 """Which columns and rows of a table are its triples."""
 
+import random
+
 import pandas as pd
 import pytest
 from advice import assert_reads, assert_stops, named, offers
@@ -219,3 +221,34 @@ def test_ids_that_occur_once_are_no_header(file, name):
     ]
     assert_reads(file(rows("{h},{r},{t}", facts)), facts)
     assert_stops(file("V1,V2,V3\n" + rows("{h},{r},{t}", facts)), facts)
+
+
+def sparse_facts(seed, count):
+    """Facts in which most entities, and some relations, occur once."""
+    draw = random.Random(seed)
+
+    def name(choices):
+        return "".join(random.Random(draw.randrange(choices)).choices("abcdefgh", k=7))
+
+    return [(name(500).title(), f"{name(40)} of", name(500).title()) for _ in range(count)]
+
+
+@pytest.mark.parametrize("count", [3, 10, 30, 100])
+def test_a_first_triple_of_new_names_is_read_where_other_rows_have_them_too(file, count):
+    for seed in range(10):
+        facts = sparse_facts(seed, count)
+        assert_reads(file(rows("{h},{r},{t}", facts)), facts)
+
+
+@pytest.mark.parametrize(
+    "header", ["Subjekt,Prädikat,Objekt", "0,1,2", "a.name,type(r),b.name", "who,what,whom"]
+)
+def test_a_header_is_no_triple_among_names_that_occur_once(file, header):
+    facts = sparse_facts(0, 20)
+    assert_stops(file(header + "\n" + rows("{h},{r},{t}", facts)), facts)
+
+
+def test_nothing_is_said_about_columns_where_there_is_no_choice(file):
+    assert describe(kgc_pyg.read(FACTS, holdout=0)) == ["First triple: 'p0', 'knows', 'p1'."]
+    numbered = kgc_pyg.read(file("1\n0 1 2\n", "train2id.txt"), holdout=0)
+    assert describe(numbered) == ["First triple: '0', '2', '1'."]

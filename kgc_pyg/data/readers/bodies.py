@@ -1,18 +1,19 @@
 """Finding where a table's rows may start: under a header, under a title, or at the top."""
 
+import math
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kgc_pyg.data.readers import headers
-from kgc_pyg.data.readers.contents import is_index, mostly
+from kgc_pyg.data.readers.contents import is_index
 from kgc_pyg.data.readers.table import EMPTY, Table
 
 _TITLE_ROWS = 20
 _COMMENT_ROWS = 500
-_MANY_ROWS = 20
 _DRAWN_LINE = r"[-+:=]*(---|===)[-+:=]*|```\w*"
 
 
@@ -27,7 +28,7 @@ class Body(NamedTuple):
 def tidy(table: Table) -> Table:
     """Drops empty rows and drawn lines, and gives R's row names the header cell that they lack."""
     table = table.take((table.codes != EMPTY).any(axis=1))
-    top = np.unique(table.codes[:_TITLE_ROWS])
+    top = np.union1d(table.codes[:_TITLE_ROWS], table.codes[-1:])
     if rules := [code for code in top if re.fullmatch(_DRAWN_LINE, table.words[code])]:
         table = table.take(np.flatnonzero(~np.isin(table.codes, [EMPTY, *rules]).all(axis=1)))
     if table.lengths is not None and len(table.codes) > 1 and table.header is None:
@@ -87,10 +88,9 @@ def _recurs(table: Table, row: int, column: int) -> bool:
 
 def _is_triple(table: Table, row: int) -> bool:
     """Whether a row like `x knows y` is plainly no header."""
-    filled = np.flatnonzero(table.codes[row])
-    if not headers.named_relations(table.row(row)):
-        return any(_recurs(table, row, column) for column in filled[:4])
-    return len(filled) == 3 and _recurs(table, row, filled[1]) and _triples_above(table, row)
+    return any(_recurs(table, row, c) for c in np.flatnonzero(table.codes[row])[:4]) and (
+        not headers.named_relations(table.row(row)) or _triples_above(table, row)
+    )
 
 
 def _triples_above(table: Table, row: int) -> bool:
@@ -125,44 +125,43 @@ def _first_full_row(table: Table) -> int:
 
 
 def _may_be_header(table: Table, row: int, columns: list[int]) -> bool:
-    """Whether a row of unknown words stands apart from those below it."""
+    """Whether a row that has no usual names for the head and tail may be a header all the same."""
     cells = [table.row(row)[column] for column in columns]
     rest = below(table, row).table
     if not len(rest.codes):
         return False
     if cells == [str(column) for column in columns] and row == 0:  # pandas' default names
         return True
-    used = [_recurs(table, row, column) for column in columns]
-    names = {headers.stem_and_facet(cell)[0] for cell, again in zip(cells, used) if not again}
-    if names & headers.RELATIONS:
+    new = [cell for cell, column in zip(cells, columns) if not _recurs(table, row, column)]
+    stems = {headers.stem_and_facet(cell)[0] for cell in new}
+    if stems & headers.RELATIONS:
         return True
-    if any(used) or _written_like_the_rest(cells, rest.sample(), columns):
+    if len(new) < len(cells) or any(re.search(r"\d\d|/", cell) for cell in cells):  # `Q42`, `/m/0x`
         return False
-    if len(rest.codes) >= _MANY_ROWS or len(columns) > 3:
-        return True
-    if len(names & (headers.HEADS | headers.TAILS | headers.VAGUE_RELATIONS)) >= 2:
-        return True
-    numbered = (
-        mostly(rest, column, r".*\d.*", 0.99) and not re.search(r"\d\d|^\d", cell)
-        for column, cell in zip(columns, cells)
-    )
-    once = len(columns) == 3 and 1 in np.bincount(rest.codes[:, columns[1]])
-    return len(rest.codes) >= 3 and (sum(numbered) > once or len(rest.codes) >= 5 and not once)
+    numbered = len({cell[:-1] for cell in cells}) == 1 and cells[0][-1:].isdecimal()  # `V1,V2,V3`
+    usual = len(stems & (headers.HEADS | headers.TAILS | headers.VAGUE_RELATIONS)) >= 2
+    chance = math.prod(_chance_of_new(rest, column, cell) for column, cell in zip(columns, cells))
+    # In a short file, where most names are new, the estimate is rough and must be further off.
+    return numbered or usual or chance < (0.002 if len(rest.codes) >= 50 else 0.0005)
 
 
-def _written_like_the_rest(cells: list[str], rest: Table, columns: list[int]) -> bool:
-    """Whether a row's first and last cells are ids like those below: `Q42`, `/m/0100mt`."""
+def _chance_of_new(table: Table, column: int, text: str) -> float:
+    """The chance that one more row has a new name in this column, as short as `text` and like it.
 
-    def shape(text: str) -> str:
-        prefix = re.match(r"\w*[/:]\w+[/:]|\w+:(?=[\d/])", text)
-        return prefix[0] if prefix else re.sub(r"\d+", "0", text)
+    That is about the share of rows with such a name that occurs once (Good and Turing's estimate).
+    """
 
-    numbering = re.sub(r"\D", "", "".join(cells)) in "0123456789" and all(
-        re.search(r"\d", cell) for cell in cells
-    )
-    return not numbering and all(
-        shape(cells[i]) in set(map(shape, rest.texts(columns[i]))) for i in (0, -1)
-    )
+    def look(name: str) -> tuple[bool, bool]:
+        return name[:1].isupper(), any(map(str.isdecimal, name))
+
+    def words(name: str) -> int:
+        return len(re.findall(r"[^\W_]+", name))
+
+    once = np.bincount(table.codes[:, column]) == 1
+    codes = table.sample().codes[:, column]
+    names = table.words[codes[once[codes]]]
+    alike = sum(look(name) == look(text) and words(name) <= words(text) for name in names)
+    return (alike + 0.3) / (len(codes) + 1)  # what was not seen is still possible
 
 
 def _commented_header(table: Table) -> int | None:
@@ -173,34 +172,44 @@ def _commented_header(table: Table) -> int | None:
     return None
 
 
+def _unknown_rows(table: Table, knows: Callable[[str], bool]) -> int:
+    """How many rows stand above the first one with a known name."""
+    top = table.words[table.codes[: _comment_lines(table) + _TITLE_ROWS]]
+    return next((row for row, cells in enumerate(top) if any(map(knows, cells))), 0)
+
+
 def possible_bodies(
-    table: Table, header: bool | None, wanted: list[str] | list[int] | None, known: bool
+    table: Table,
+    header: bool | None = None,
+    wanted: Sequence[str] = (),
+    knows: Callable[[str], bool] | None = None,
 ) -> list[Body]:
     """One body, or two where the first row may be a header or a triple.
 
     Args:
         header: What the user says.
-        wanted: The columns that the user chose: names, or positions from 0.
-        known: Every name will be looked up, so a header that is taken for a triple fails there.
+        wanted: The columns that the user chose, by name or number.
+        knows: Whether the graph has a name, if the table is about a graph that is known.
     """
     if table.header is not None:
         return [Body(table)]
     if header is False:
         return [headerless(table)]
-    names = [name for name in wanted or () if isinstance(name, str)] or None
+    names = [name for name in wanted if not name.isdecimal()] or None
     if (row := named_header(table, names)) is not None:
         doubt = _triples_above(table, row) if names else _may_be_triple(table, row)
     elif (row := _commented_header(table)) is not None:
         doubt = False
+    elif knows and (unknown := _unknown_rows(table, knows)) > _comment_lines(table):
+        body = below(table, unknown - 1)._replace(header_length=0)  # it may be a short title
+        return [body] if header else [body, headerless(table)]
     else:
         row = _first_full_row(table)
-        unnamed_index = table.codes[row, 0] == EMPTY and is_index(below(table, row).table, 0)
-        chosen = [c for c in wanted or () if isinstance(c, int) and 0 <= c < table.width]
+        chosen = [int(n) - 1 for n in wanted if not names and 0 < int(n) <= table.width]
         columns = chosen or np.flatnonzero(table.codes[row]).tolist()
+        over_index = table.codes[row, 0] == EMPTY and is_index(below(table, row).table, 0)
         named = len(columns) > 3 and headers.named_relations(table.row(row))
-        doubt = not unnamed_index and not (
-            named and not any(_recurs(table, row, c) for c in columns)
-        )
-        if doubt and not header and (known or not _may_be_header(table, row, columns)):
+        doubt = not (over_index or named and not any(_recurs(table, row, c) for c in columns))
+        if doubt and not header and (knows or not _may_be_header(table, row, columns)):
             return [headerless(table)]
     return [below(table, row), headerless(table)] if doubt and not header else [below(table, row)]

@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
 from kgc_pyg.data.readers import headers
-from kgc_pyg.data.readers.bodies import Body, below, headerless, named_header, possible_bodies, tidy
+from kgc_pyg.data.readers.bodies import Body, named_header, possible_bodies
 from kgc_pyg.data.readers.layouts import Layout, possible_layouts
 from kgc_pyg.data.readers.options import Options, Reading, refusal
-from kgc_pyg.data.readers.table import EMPTY, ROLES, Table
+from kgc_pyg.data.readers.queries import Known
+from kgc_pyg.data.readers.table import EMPTY, Table
+from kgc_pyg.data.readers.table import ROLES as ROLES
 from kgc_pyg.errors import InputError
 
 _OFFERS = 8
@@ -17,36 +20,30 @@ _LISTED_COLUMNS = 30
 
 
 def decide(
-    table: Table, reading: Reading, blanks: int, known: bool, train: Layout | None = None
+    table: Table, reading: Reading, known: Known | None = None, train: Layout | None = None
 ) -> Layout | None:
     """The one layout of a table, or `None` if it is empty.
 
     Args:
-        blanks: How many of a row's three cells may be empty.
-        known: Every name will be looked up, where a wrong order or a header fails anyway.
+        known: The graph's names, if the caller will look every name up.
         train: The layout of the train file, if this table is another split of the same source.
     """
     wanted = _wanted(reading)
-    table = tidy(table)
     if not len(table.codes):
         return None
     if train is not None and (layout := _like_train(table, train)):
         return layout
-    if blanks and wanted is None and reading.relation is None:
-        table = _with_blank_column(table)
     parts = [part for role in wanted or () for part in role]
-    chosen = [int(p) - 1 for p in parts] if all(map(str.isdecimal, parts)) else None
-    bodies = possible_bodies(
-        table, reading.header, chosen or [p for p in parts if not p.isdecimal()] or None, known
-    )
+    bodies = possible_bodies(table, reading.header, parts, known.has if known else None)
     if len(bodies) == 1 and not len(bodies[0].table.codes):
         return None
+    check_lengths(bodies[0], by_number=wanted is not None)
 
     layouts = []
     for body in bodies:
-        check_lengths(body, by_number=wanted is not None)
         if wanted is None:
-            layouts += possible_layouts(body, reading.relation is not None, known)
+            found = possible_layouts(body, reading.relation is not None, known is not None)
+            layouts += known.orders(found) if known else found
         elif layout := _chosen(body, wanted):
             layouts.append(layout)
     if len(bodies) == len(layouts) == 1 and not layouts[0].doubt:
@@ -96,59 +93,26 @@ def _chosen(body: Body, wanted: list[list[str]]) -> Layout | None:
 
 def _like_train(table: Table, train: Layout) -> Layout | None:
     """The train file's layout, unless this table has other names or plainly another order."""
-    header = train.body.table.header
-    if table.header is not None:
-        return train._replace(body=Body(table)) if table.header == header else None
-    if (
-        header
-        and any(header)
-        and (row := named_header(table, [n for n in header if n])) is not None
-    ):
-        same = table.row(row)[: len(header)] == header[: table.width]
-        body = below(table, row) if same else None
-    elif named_header(table, None) is None:
-        body = headerless(table)
-    else:
-        body = None
-    if body is None or max(sum(train.columns, ())) >= table.width:
-        return None
-    if body.table.header is None and train.relation:
-        relations = set(train.body.table.words[train.body.table.distinct(train.relation[0])])
-        own, middle = (
-            np.array(
-                [word in relations for word in body.table.words[body.table.sample().codes[:, c]]]
-            )
-            for c in (train.relation[0], 1)
-        )
-        if middle.sum() > own.sum() or (
-            not own[0] and len(possible_bodies(table, None, None, False)) > 1
-        ):
+    first = train.body.table
+    names = [name for name in first.header or () if name]
+    own_header = names and named_header(table, names) is not None
+    bodies = possible_bodies(table, True, names) if own_header else possible_bodies(table)
+    body = bodies[-1]
+    if body.table.header is not None:
+        if any(a != b for a, b in zip_longest(body.table.header, first.header or (), fillvalue="")):
             return None
-    if body.table.header is None and header and len(header) == table.width:
-        body = body._replace(table=replace(body.table, header=header))
-    check_lengths(
-        body, by_number=body.table.header is None and table.width <= train.body.table.width
-    )
+    elif max(sum(train.columns, ())) >= table.width:
+        return None
+    elif train.relation:
+        relations = set(first.words[first.distinct(train.relation[0])])
+        sample = table.words[body.table.sample().codes[:, [train.relation[0], 1]]]
+        own, middle = ([word in relations for word in column] for column in sample.T)
+        if sum(middle) > sum(own) or (len(bodies) > 1 and not own[0]):
+            return None
+    if first.header and len(first.header) == table.width:
+        body = body._replace(table=replace(body.table, header=first.header))
+    check_lengths(body, by_number=table.width <= first.width)
     return train._replace(body=body)
-
-
-def _with_blank_column(table: Table) -> Table:
-    """Queries may come as two columns: those that a header names, or else head and relation."""
-    cells = table.header or table.row(0)
-    roles = headers.HEADS, headers.RELATIONS | headers.VAGUE_RELATIONS, headers.TAILS
-    for row in range(1 if table.header else min(len(table.codes), 20)):
-        cells = table.header or table.row(row)
-        stems = [headers.stem_and_facet(cell)[0] for cell in cells]
-        missing = [name for name, words in zip(ROLES, roles) if words.isdisjoint(stems)]
-        if len(missing) == 1 and sum(map(bool, cells)) == 2:
-            body = table if table.header else below(table, row).table
-            order = [next((i for i, s in enumerate(stems) if s in words), -1) for words in roles]
-            codes = np.pad(body.codes, ((0, 0), (0, 1)))[:, order]
-            return replace(body, codes=codes, header=list(ROLES), lengths=None)
-    if table.width == 2:
-        header = table.header and [*table.header, ""]
-        return replace(table, codes=np.pad(table.codes, ((0, 0), (0, 1))), header=header)
-    return table
 
 
 def check_lengths(body: Body, by_number: bool) -> None:
@@ -161,18 +125,18 @@ def check_lengths(body: Body, by_number: bool) -> None:
         long = (table.codes[:, length:] != EMPTY).any(axis=1)
         if sum(map(bool, table.header or ())) > 3:  # the cell that was pushed out may be empty
             long |= table.lengths > max(length, np.median(table.lengths))
-        problem = "has more cells than the header"
+        problem, remedy = "more cells than the header", "give every column a name"
     elif not by_number:
         long = np.count_nonzero(table.codes, axis=1) > 3
-        long &= 2 * long.sum() <= len(long)
-        problem = "has more than three cells"
+        long &= 2 * long.sum() <= len(long) or 3 in table.lengths  # else the table is just wide
+        problem, remedy = "more than three cells", "leave cells out with --columns"
     else:
         return
     if long.any():
         row = int(long.argmax())
         raise InputError(
-            f"{table.where(row)} {problem}: {table.shown(row)}. Put quotes round a name that holds "
-            "the separator, or give every column a name in a header."
+            f"{table.where(row)} has {problem}: {table.shown(row)}. Put quotes "
+            f"round a name that holds the separator, give each tail a row of its own, or {remedy}."
         )
 
 
@@ -207,7 +171,7 @@ def _undecided(bodies: list[Body], layouts: list[Layout], reading: Reading) -> I
             problem = "a triple needs three columns. If it has them, name the --separator."
     elif len(bodies) > 1:
         line = bodies[1].table.lines[bodies[0].title_lines - bodies[1].title_lines]
-        problem = f"{table.unit} {line} may be a header or a triple."
+        problem = f"{table.unit} {line} may be a header or title, or else a triple."
     else:
         problem = layouts[0].doubt or "more than one choice of columns fits."
     layouts = [layout for layout in layouts if len(layout.body.table.codes)]

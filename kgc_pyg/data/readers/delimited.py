@@ -21,6 +21,7 @@ _BLOCK_CHARACTERS = 2**20
 _NAMED = {"tab": "\t", r"\t": "\t", "space": " "}
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 _TSV_CELL = re.compile(r'("(?:[^"]|"")*+"|[^\t\r\n]*)(\t|\r\n|\r|\n|\Z)')
+_NETWORKX = re.compile(r"[^\t,{]+ \{'\w+': ")
 _TOO_LONG = f"a name has at most {MAX_NAME:,} characters"
 
 
@@ -35,6 +36,11 @@ def read_delimited(text: IO[str], source: str, separator: str | None, width: int
             )
     if first and (declared := re.fullmatch(r'"?sep=(.)"?\s*', first[0])):
         first[0], separator = "", separator or declared[1]
+    if separator is None and first and _NETWORKX.match(first[0]):
+        raise InputError(
+            f"{source} has NetworkX's dictionaries, which are not columns. Save the graph with "
+            "networkx.to_pandas_edgelist(graph).to_csv(...)."
+        )
     separator = separator or _separator(first[:_SAMPLE_LINES], source, width)
     separator = _NAMED.get(separator, separator)
     if len(separator) != 1 or separator in '"\r\n':
@@ -61,25 +67,22 @@ def _separator(sample: list[str], source: str, width: int) -> str:
         for separator in "\t,;| "
     }
     spaced = lengths.pop(" ")
+    # Names have spaces, so spaces separate only where nothing else is on most lines.
+    marked = max(sum(length > 1 for length in found) for found in lengths.values())
+    usual, count = Counter(spaced).most_common(1)[0] if sample else (0, 0)
     for least in range(width, 1, -1):
         fits = {sep: sum(length >= least for length in found) for sep, found in lengths.items()}
+        best = [separator for separator in fits if fits[separator] == max(fits.values()) > 0]
         if 2 * fits["\t"] > len(sample):
             return "\t"
-        most = max(fits.values())
-        # Names have spaces, so spaces separate only where nothing else is on most lines.
-        if sample and 2 * max(sum(n > 1 for n in found) for found in lengths.values()) <= len(
-            sample
-        ):
-            length, count = Counter(spaced).most_common(1)[0]
-            if length >= least and count > max(most, len(sample) // 2):
-                return " "
-        best = [separator for separator, count in fits.items() if count == most]
-        if most and len(best) > 1 and best[0] != "\t":
+        if usual >= least and 2 * marked <= len(sample) < 2 * count:
+            return " "
+        if len(best) > 1 and best[0] != "\t":
             raise refusal(
                 f"{source}: both {best[0]!r} and {best[1]!r} could separate the columns.",
                 *(({"separator": sep}, f"{max(lengths[sep])} columns") for sep in best),
             )
-        if most:
+        if best:
             return best[0]
     return "\t"
 

@@ -35,7 +35,8 @@ FAMILIES = (
 HEADS, TAILS = {family.head for family in FAMILIES}, {family.tail for family in FAMILIES}
 RELATIONS = {
     *("relation", "predicate", "pred", "relationship", "rel", "property", "prop", "verb"),
-    *("edge", "metaedge", "interaction"),
+    *("edge", "metaedge", "interaction", "typer"),  # Cypher's `type(r)`
+    *("prädikat", "beziehung", "prédicat", "predicado", "predicato", "relación", "关系", "谓语"),
 }
 VAGUE_RELATIONS = {"type", "label", "r", "p"}
 

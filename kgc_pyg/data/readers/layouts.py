@@ -1,6 +1,8 @@
 """Finding the ways in which a table may hold triples. `columns.py` decides among them."""
 
 import itertools
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,6 @@ from kgc_pyg.data.readers.bodies import Body
 from kgc_pyg.data.readers.contents import (
     DATE,
     FRACTION,
-    NUMBER,
     WHOLE,
     false_values,
     is_index,
@@ -20,6 +21,7 @@ from kgc_pyg.data.readers.contents import (
 )
 from kgc_pyg.data.readers.table import EMPTY, Table
 
+Pair = tuple[int, int]
 _MANY_ROWS = 20
 _WIDE = 30
 _IDENTIFYING = ("index", "id", "", "name", "label")
@@ -44,8 +46,15 @@ class Layout(NamedTuple):
         return self.head, self.relation, self.tail
 
 
-def _layout(body: Body, head: int, relation: int | None, tail: int, doubt: str = "") -> Layout:
-    return Layout(body, (head,), () if relation is None else (relation,), (tail,), doubt)
+def _layouts(
+    body: Body, pairs: list[Pair], relations: Sequence[int | None], doubt: str = ""
+) -> list[Layout]:
+    return [
+        Layout(body, (head,), () if relation is None else (relation,), (tail,), doubt)
+        for head, tail in pairs
+        for relation in relations
+        if relation not in (head, tail)
+    ]
 
 
 def possible_layouts(body: Body, one_relation: bool, known: bool) -> list[Layout]:
@@ -53,19 +62,36 @@ def possible_layouts(body: Body, one_relation: bool, known: bool) -> list[Layout
 
     Args:
         one_relation: The user has named the relation, so it needs no column.
-        known: Every name will be looked up, so a wrong order fails there.
+        known: Every name will be looked up, so the order need not be judged from the cells.
     """
-    families = headers.named_ends(body.table.header or [])
-    if len(families) > 1:  # `start` and `end` beside `source` and `target`
-        families = [
-            f for f in families if not _are_dates(body.table, _ends(body.table, f))
-        ] or families
-    if not families:
+    table, header = body.table, body.table.header or []
+    ends = {family: _ends(table, family) for family in headers.named_ends(header)}
+    if not ends:
         return _by_cells(body, one_relation, known)
-    return [found for family in families for found in _by_names(body, family, one_relation, known)]
+    # `start` and `end` may stand beside `source` and `target`.
+    ends = {family: pair for family, pair in ends.items() if not _are_dates(table, pair)} or ends
+    family, pairs = next(iter(ends)), list(ends.values())
+    # An export may list the nodes too, in rows that have neither end.
+    edges = (table.codes[:, pairs[0]] != EMPTY).any(axis=1)
+    table = table.take(edges) if edges.any() else table
+    named = headers.named_relations(header)
+    relations = named if known and len(named) == 1 else _relation_columns(table, named, family)
+    if not relations and not one_relation and len(header) == 3 and pairs == [(0, 2)]:
+        relations = [1] if is_text(table, 1) else []
+
+    doubt = ""
+    if family.plain_words and _may_be_no_ends(table, family, pairs[0]):
+        doubt = "{!r} and {!r} may not be the two entities.".format(*map(table.name, pairs[0]))
+        pairs = list(dict.fromkeys(_likely_ends(table, relations) + pairs))
+    if one_relation:
+        doubt = "it has a column of relations, as well as --relation." if relations else doubt
+        return _layouts(body, pairs, [None], doubt)
+    if relations:
+        return _layouts(body, pairs, relations, doubt)
+    return _suggestions(body, table, pairs, doubt or "no column is plainly the relation.")
 
 
-def _ends(table: Table, family: headers.Family) -> tuple[int, int]:
+def _ends(table: Table, family: headers.Family) -> Pair:
     """The columns that identify the head and the tail: ids where both have them, else names."""
     stems = headers.by_stem(table.header or [])
     head, tail = ([facet for facet in _IDENTIFYING if facet in stems[stem]] for stem in family[:2])
@@ -76,54 +102,25 @@ def _ends(table: Table, family: headers.Family) -> tuple[int, int]:
     return stems[family.head][head[0]], stems[family.tail][tail[0]]
 
 
-def _are_dates(table: Table, columns: tuple[int, int]) -> bool:
+def _are_dates(table: Table, columns: Pair) -> bool:
     return all(mostly(table, c, DATE) or not table.codes[:, c].any() for c in columns)
 
 
-def _by_names(body: Body, family: headers.Family, one_relation: bool, known: bool) -> list[Layout]:
-    head, tail = _ends(body.table, family)
-    header = body.table.header or []
-    # An export may list the nodes too, in rows that have neither end.
-    edges = (body.table.codes[:, [head, tail]] != EMPTY).any(axis=1)
-    table = body.table.take(edges) if edges.any() else body.table
-    named = headers.named_relations(header)
-    relations = named if known and len(named) == 1 else _relation_columns(table, named, family)
+def _may_be_no_ends(table: Table, family: headers.Family, ends: Pair) -> bool:
+    """Whether words like `source` or `end` hold dates, or come after a column of other names."""
+    if table.name(ends[0])[0] in ":~_":  # as graph databases mark their own columns
+        return False
+    about_the_edge = rf"(?i)(id|key|edge.?id|.*relation|({family.head}|{family.tail})[_. ].*)"
     others = [
         column
         for column in table.filled_columns()
-        if column not in named
-        and not (name := headers.plain(table.name(column))).endswith("relation")
-        and name not in ("id", "key", "edgeid")
-        and headers.stem_and_facet(table.name(column))[0] not in family[:2]
-        and not (len(family.head) == 1 and table.name(column)[:2].rstrip("_.") in family[:2])
+        if not headers.named_relations([name := table.name(column)])
+        and headers.stem_and_facet(name)[0] not in family[:2]
+        and not re.fullmatch(about_the_edge, name)
     ]
-    texts = [column for column in others if is_text(table, column)]
-
-    if one_relation:
-        doubt = "it has a column of relations, as well as --relation." if relations else ""
-        found = [_layout(body, head, None, tail, doubt)]
-    elif relations:
-        found = [_layout(body, head, relation, tail) for relation in relations]
-    elif len(header) == 3 and (head, tail) == (0, 2) and texts:
-        found = [_layout(body, 0, 1, 2)]
-    else:
-        doubt = "no column is plainly the relation."
-        found = [_layout(body, head, relation, tail, doubt) for relation in [*texts[:3], None]]
-
-    dates = _are_dates(table, (head, tail))
-    marked = table.name(head)[0] in ":~_"  # as graph databases mark their own columns
-    if (
-        family.plain_words
-        and not marked
-        and (dates and others or any(c < max(head, tail) for c in texts))
-    ):
-        doubt = f"{table.name(head)!r} and {table.name(tail)!r} may not be the two entities."
-        first, second = [*(texts or others), tail][:2]
-        rivals = [one._replace(head=(first,), tail=(second,), doubt=doubt) for one in found]
-        return [one for one in rivals if one.relation not in (one.head, one.tail)] + [
-            one._replace(doubt=doubt) for one in found
-        ]
-    return found
+    if _are_dates(table, ends):
+        return bool(others)
+    return any(is_text(table, column) for column in others if column < max(ends))
 
 
 def _relation_columns(table: Table, named: list[int], family: headers.Family) -> list[int]:
@@ -162,35 +159,29 @@ def _by_cells(body: Body, one_relation: bool, known: bool) -> list[Layout]:
         return []
     if len(columns) == 2:
         doubt = "" if one_relation else "it has two columns, and a triple needs three columns."
-        return [_layout(body, columns[0], None, columns[1], doubt)]
+        return _layouts(body, [(columns[0], columns[1])], [None], doubt)
+    named = [c for c in headers.named_relations(table.header or []) if c in columns]
     if len(columns) > needed:
-        return _suggestions(body, columns, one_relation)
+        pairs, doubt = _likely_ends(table, named), "cannot tell which columns hold the triples."
+        if one_relation:
+            return _layouts(body, pairs, [None], doubt)
+        return _suggestions(body, table, pairs, doubt)
 
     first, middle, last = columns
-    orders = {
-        middle: (first, middle, last),
-        last: (first, last, middle),
-        first: (middle, first, last),
-    }
-    named = headers.named_relations(table.header or [])
-    stems = [headers.stem_and_facet(table.name(column))[0] for column in columns]
-    if stems[0] in headers.TAILS or stems[2] in headers.HEADS:
-        doubt = "cannot tell the order of the columns."
-        relation = named[0] if named and named[0] in orders else middle
-        return [
-            _layout(body, *order, doubt) for order in (orders[relation][::-1], orders[relation])
-        ]
     rivals = [column for column in (last, first) if column in named]
-    if middle not in named and not known:
-        rivals = rivals or [c for c in (last, first) if _more_like_relations(table, c, columns)]
-    if not rivals and (known or not mostly(table, last, FRACTION, 0.9) or middle in named):
-        return [_layout(body, first, middle, last)]
-    doubt = "the second column seems to hold entities, not relations."
-    found = [_layout(body, *orders[column], doubt) for column in [*rivals, middle]]
-    if mostly(table, last, NUMBER) and not mostly(table, middle, NUMBER) or not rivals:
-        found.insert(0, _layout(body, first, None, middle, doubt))
-    elif last in rivals:
-        found.append(_layout(body, first, None, middle, doubt))
+    if not named and not known:
+        rivals = [c for c in (last, first) if _more_like_relations(table, c, columns)]
+        rivals = rivals or ([last] if mostly(table, last, FRACTION, 0.9) else [])
+    left, right = (headers.stem_and_facet(table.name(column))[0] for column in (first, last))
+    backwards = left in headers.TAILS or right in headers.HEADS
+    doubt = "the second column seems to hold entities, not relations." if rivals else ""
+    doubt = "cannot tell the order of the columns." if backwards else doubt
+    found = []
+    for relation in [*rivals, middle]:
+        head, tail = (column for column in columns if column != relation)
+        pairs = [(tail, head), (head, tail)] if backwards else [(head, tail)]
+        # A last column may as well be a weight, as a relation.
+        found += _layouts(body, pairs, [relation, None] if relation == last else [relation], doubt)
     return found
 
 
@@ -199,50 +190,70 @@ def _more_like_relations(table: Table, column: int, columns: list[int]) -> bool:
     outer = columns[0] if column == columns[2] else columns[2]
     own, middle, other = (table.distinct(c) for c in (column, columns[1], outer))
     many = len(table.codes) >= _MANY_ROWS
-    if all(mostly(table, c, WHOLE) for c in columns):  # numbers recur in any role
-        return many and len(middle) > 2 * len(own)
-
-    def shared(names: np.ndarray) -> bool:
-        return 2 * np.isin(names, other).sum() >= len(names)
-
-    if shared(own):
-        return False
-    if shared(middle) and len(table.codes) > 2:
-        return True
-    if column == columns[2]:
-        return len(middle) > (1 if many else 3) * len(own)
+    if not all(mostly(table, c, WHOLE) for c in columns):  # numbers recur in any role
+        if _share_names(own, other):
+            return False
+        if _share_names(middle, other) and len(table.codes) > 2:
+            return True
+        if column == columns[2]:
+            return len(middle) > (1 if many else 3) * len(own)
     return many and len(middle) > 2 * len(own)
 
 
-def _suggestions(body: Body, columns: list[int], one_relation: bool) -> list[Layout]:
-    """A few likely choices from a wide table, to show the option with."""
-    table = body.table.sample()
-    # Of `drug_name` and `drug_id` only the id is offered, and it brings the name with it.
-    groups = [
-        sorted(facets.items(), key=lambda item: [*_IDENTIFYING, "type"].index(item[0]))
-        for facets in headers.by_stem(table.header or []).values()
-    ]
-    described = {group[0][1] for group in groups if len(group) > 1}
-    describing = {column for group in groups for _, column in group[1:]}
-    usable = [c for c in columns[:_WIDE] if c not in describing and mostly_filled(table, c)]
-    usable = usable if len(usable) >= 2 else columns[:_WIDE]
-    names = {column: set(table.distinct(column)) for column in usable}
+def _share_names(names: np.ndarray, others: np.ndarray) -> bool:
+    return 2 * int(np.isin(names, others).sum()) >= len(names)
 
-    def like_ends(pair: tuple[int, ...]) -> tuple[int, ...]:
-        """Heads and tails vary, share names or come with labels, and are text."""
-        varied = sum(len(names[column]) > 1 for column in pair)
-        shared = 2 * len(names[pair[0]] & names[pair[1]]) >= max(len(names[c]) for c in pair)
-        return varied, len(described & set(pair)), shared, sum(text[c] for c in pair)
 
-    text = {column: is_text(table, column) for column in usable}
-    named = [c for c in headers.named_relations(table.header or []) if c in usable][:1]
-    free = [column for column in usable if column not in named]
-    pairs = sorted(itertools.combinations(free, 2), key=like_ends, reverse=True)
+def _candidates(table: Table) -> dict[int, bool]:
+    """The columns worth suggesting, and whether each has a label or type beside it.
+
+    Of `drug_name` and `drug_id` only the id is suggested, and it brings the name with it.
+    """
+    found = dict.fromkeys(table.filled_columns()[:_WIDE], False)
+    for facets in headers.by_stem(table.header or []).values():
+        main, *beside = (facets[facet] for facet in (*_IDENTIFYING, "type") if facet in facets)
+        found = {c: bool(beside) if c == main else x for c, x in found.items() if c not in beside}
+    return {
+        column: described
+        for column, described in found.items()
+        if mostly_filled(table, column) and false_values(table, column) is None
+    }
+
+
+def _likely_ends(table: Table, relations: list[int]) -> list[Pair]:
+    """Heads and tails vary, come with labels or share names, and are text."""
+    table = table.sample()
+    described = _candidates(table)
+    names = {c: table.distinct(c) for c in described if c not in relations[:1]}
+    text = {column: is_text(table, column) for column in names}
+
+    def likeness(pair: Pair) -> tuple[int, ...]:
+        fewer, more = sorted((names[column] for column in pair), key=len)
+        return (
+            sum(len(names[column]) > 1 for column in pair),
+            sum(described[column] for column in pair),
+            _share_names(more, fewer),
+            sum(text[column] for column in pair),
+        )
+
+    pairs = sorted(itertools.combinations(names, 2), key=likeness, reverse=True)
+    first, second = table.filled_columns()[:2]
+    return [p for p in pairs[:2] if likeness(p) == likeness(pairs[0])] or [(first, second)]
+
+
+def _suggestions(body: Body, table: Table, pairs: list[Pair], doubt: str) -> list[Layout]:
+    """Each pair of ends with the two columns that are most like relations, and with none."""
+    table = table.sample()
+    named = headers.named_relations(table.header or [])
+
+    def unlikeness(column: int) -> tuple[int, ...]:
+        count = len(table.distinct(column))
+        return column not in named, not is_text(table, column), count < 2, count
+
+    usable = [c for c in _candidates(table) if not mostly(table, c, f"{FRACTION}|{_GEPHI}")]
+    ranked = sorted((c for c in usable if not is_index(table, c)), key=unlikeness)
     found = []
-    for head, tail in pairs[:2] or [(usable[0], usable[1])]:
-        rest = [column for column in usable if column not in (head, tail)]
-        rest.sort(key=lambda c: (c not in named, not text[c], len(names[c]) < 2, len(names[c])))
-        for relation in [*([] if one_relation else rest[:1]), None]:
-            doubt = "cannot tell which columns hold the triples."
-            found.append(_layout(body, head, relation, tail, doubt))
+    for pair in pairs:
+        relations = [column for column in ranked if column not in pair][:2]
+        found += _layouts(body, [pair], [*relations, None], doubt)
     return found

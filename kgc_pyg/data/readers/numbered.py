@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -81,7 +80,7 @@ def read_numbered(path: Path, convention: Convention, opened: Opener) -> Table:
         codes[:, columns] = position[codes[:, columns]]
         texts += found
     merged, words = merge_words(texts)
-    return replace(table, codes=merged[codes], words=words, header=list(ROLES), lengths=None)
+    return Table(merged[codes], words, table.lines, table.source, list(ROLES), fixed=True)
 
 
 def _names(path: Path, convention: Convention, opened: Opener) -> dict[str, str]:

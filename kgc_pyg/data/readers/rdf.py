@@ -6,9 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
-import pandas as pd
-
-from kgc_pyg.data.readers.table import ROLES, Table, from_frame
+from kgc_pyg.data.readers.table import ROLES, Table, from_rows
 from kgc_pyg.errors import InputError
 
 # The parser gives a node with no label a random one, which would differ from run to run.
@@ -60,6 +58,6 @@ def _parse(text: IO[str] | str, path: Path, extension: str) -> Table:
             literals += 1
         else:
             rows.append((name(quad.subject), name(quad.predicate), name(quad.object)))
-    table = from_frame(pd.DataFrame(rows, columns=ROLES), str(path))
+    table = from_rows(rows, ROLES, str(path))
     table.left_out["literals"] = literals
     return table

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,16 +17,21 @@ from torch_geometric.datasets import FB15k_237
 
 from kgc_pyg.data.assembly import Parts, assemble
 from kgc_pyg.data.graph import SPLITS, KnowledgeGraph
+from kgc_pyg.data.readers.bodies import tidy
 from kgc_pyg.data.readers.columns import decide
 from kgc_pyg.data.readers.files import from_array, read_table
 from kgc_pyg.data.readers.folders import is_folder_of_splits, split_files
 from kgc_pyg.data.readers.options import Reading
 from kgc_pyg.data.readers.pyg import from_data, from_hetero_data
-from kgc_pyg.data.readers.table import ROLES, Table, from_frame, merge_words
+from kgc_pyg.data.readers.queries import Known, with_blank_column
+from kgc_pyg.data.readers.table import ROLES, Table, from_frame, from_rows, merge_words
 from kgc_pyg.data.readers.triples import Cut, cut, settle_numbers
 from kgc_pyg.data.split import HOLDOUT
 from kgc_pyg.data.types import type_attributes
 from kgc_pyg.errors import InputError
+
+if TYPE_CHECKING:
+    from kgc_pyg.data.vocabulary import Vocabulary
 
 Source: TypeAlias = str | os.PathLike | pd.DataFrame | np.ndarray | Tensor | Sequence[Sequence[Any]]
 
@@ -78,22 +83,32 @@ def read(
     return assemble(parts, holdout, seed)
 
 
-def read_named(source: Source, *, blanks: int = 0, known: bool = False, **options: Any) -> Table:
+def read_named(
+    source: Source, *, blanks: int = 0, known: "Vocabulary | bool" = False, **options: Any
+) -> Table:
     """Reads rows of head, relation and tail as names, in order and with their repeats.
 
     Args:
         blanks: How many of a row's cells may be empty, as in a query.
-        known: The caller looks every name up. A header or a wrong order fails there, so the
-            table is not refused for looking as if it had one. Queries are always read so.
+        known: The vocabulary in which the caller will look every name up. Its names then show a
+            title or a wrong order. With `True`, those are left to fail as unknown names.
         options: The fields of `Reading`.
     """
-    reading, known = Reading(**options), known or blanks > 0
+    reading = Reading(**options)
+    if isinstance(known, bool):
+        names = Known(bool, bool) if known or blanks else None
+    else:
+        names = Known(known.entities.knows, known.relations.knows)
     if blanks and reading.false_rows is None:  # a question is neither true nor false
         reading = replace(reading, false_rows="none")
-    table = _table(source, reading, 2 if blanks else 3)
-    layout = decide(table, reading, blanks, known)
-    table = (cut(layout, reading, blanks, known) if layout else Cut.empty(table)).table
+    table = tidy(_table(source, reading, 2 if blanks else 3))
+    if blanks and reading.relation is None:
+        table = with_blank_column(table, by_name=reading.columns is None)
+    layout = decide(table, reading, names)
+    table = (cut(layout, reading, blanks, names is not None) if layout else Cut.empty(table)).table
     settle_numbers([table], reading.whole_numbers)
+    if names and blanks:
+        names.check_queries(table)
     return table
 
 
@@ -109,7 +124,7 @@ def _table(source: Source, reading: Reading, width: int) -> Table:
     if isinstance(source, (list, tuple)) and all(
         isinstance(row, (list, tuple)) and len(row) == len(names) for row in source
     ):
-        return from_frame(pd.DataFrame(source, columns=names, dtype=object), "The list")
+        return from_rows(source, names, "The list")
     raise InputError(
         f"Cannot read triples from this {type(source).__name__}. Give a file, a DataFrame, an "
         f"array or a list of ({', '.join(names)})."
@@ -119,17 +134,14 @@ def _table(source: Source, reading: Reading, width: int) -> Table:
 def _from_tables(sources: Mapping[str, Source], reading: Reading) -> Parts:
     cuts, train = {}, None
     for split in (split for split in SPLITS if split in sources):
-        table = _table(sources[split], reading, 3)
-        layout = decide(table, reading, 0, False, train)
+        table = tidy(_table(sources[split], reading, 3))
+        layout = decide(table, reading, train=train)
         cuts[split] = cut(layout, reading, 0, False) if layout else Cut.empty(table)
         if split == "train":
             train = layout
             if not len(cuts[split].table.codes):
                 raise InputError(f"{table.source} holds no triples.")
     settle_numbers([part.table for part in cuts.values()], reading.whole_numbers)
-    for split, part in cuts.items():
-        if isinstance(sources[split], (list, tuple)):  # which has no columns to choose from
-            part.report = None
     return _numbered(cuts, merge=len(cuts) > 1 or bool(reading.whole_numbers))
 
 

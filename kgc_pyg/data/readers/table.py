@@ -32,6 +32,7 @@ class Table:
     header: The column names, where they are known.
     lengths: In delimited text, how many cells each row has, with empty ones at its end.
     left_out: Counts of what the source has and the table does not.
+    fixed: The format fixes the columns, so there is nothing to say about them.
     false: In a table of triples, the rows that the source marks as false.
     """
 
@@ -43,6 +44,7 @@ class Table:
     unit: str = "line"
     lengths: np.ndarray | None = None
     left_out: dict[str, int] = field(default_factory=dict)
+    fixed: bool = False
     false: "Table | None" = None
 
     @property
@@ -162,6 +164,11 @@ def cell_text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def from_rows(rows: Sequence[Sequence[Any]], names: Sequence[str], source: str) -> Table:
+    table = from_frame(pd.DataFrame(rows, columns=list(names), dtype=object), source)
+    return replace(table, fixed=True)
 
 
 def from_frame(frame: pd.DataFrame, source: str) -> Table:

@@ -56,15 +56,11 @@ def cut(layout: Layout, reading: Reading, blanks: int, known: bool) -> Cut:
     if reading.columns is None and not known:
         _check_ids(layout, reading, table, labels, types, described)
     complete = _complete(table, reading, blanks)
-    facts = replace(
-        table.take(complete & ~false),
-        false=table.take(complete & false) if truth is not None else None,
-        left_out={
-            **table.left_out,
-            **({} if complete.all() else {"incomplete": int((~complete).sum())}),
-        },
-    )
-    return Cut(facts, labels, types, _report(layout, reading, taken))
+    if not complete.all():
+        table.left_out["incomplete"] = int((~complete).sum())
+    false_rows = None if truth is None else table.take(complete & false)
+    facts = replace(table.take(complete & ~false), false=false_rows)
+    return Cut(facts, labels, types, None if source.fixed else _report(layout, reading, taken))
 
 
 def _three_columns(layout: Layout, reading: Reading) -> Table:
@@ -106,12 +102,8 @@ def _describing_columns(layout: Layout) -> dict[tuple[int, str], int]:
             table.distinct(column)
         ):
             facets.setdefault("type", facets.pop("label"))
-        labels = {
-            "index": ("name", "label", ""),
-            "id": ("name", "label", ""),
-            "": ("name", "label"),
-        }
-        if label := [facets[f] for f in labels.get(facet, ()) if f in facets]:
+        label = [facets[f] for f in ("name", "label", "") if f in facets]
+        if label and facet in ("index", "id", ""):
             found[end, "label"] = label[0]
         if "type" in facets:
             found[end, "type"] = facets["type"]
@@ -187,12 +179,8 @@ def _false_rows(
             option = f"{table.name(column)}={','.join(found)}"
             columns.append(table.name(column))
             if known or count < len(table.codes):  # a graph needs some facts
-                offers.append(
-                    (
-                        {"false_rows": option},
-                        f"false triples: {count:,} of {len(table.codes):,} rows",
-                    )
-                )
+                effect = f"false triples: {count:,} of {len(table.codes):,} rows"
+                offers.append(({"false_rows": option}, effect))
     if columns:
         raise refusal(
             f"{table.source}: column {columns[0]!r} may say whether each row is true.",
