@@ -9,7 +9,8 @@ import kgc_pyg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-LAYERS = ["data", "datasets", "transforms", "nn", "evaluation", "training", "run", "plot", "cli"]
+LAYERS = ["data", "datasets", "transforms", "nn", "evaluation", "training"]
+LAYERS += ["evidence", "run", "plot", "cli"]
 
 
 def snippets(page):
@@ -57,7 +58,7 @@ def test_the_example_of_an_own_model_learns():
     assert runpy.run_path(str(ROOT / "examples/own_model.py"))["metrics"]["mrr"] > 0.5
 
 
-@pytest.mark.parametrize("package", ["", *LAYERS[:-3], "plot"])
+@pytest.mark.parametrize("package", ["", *LAYERS[:-4], "plot"])
 def test_every_public_name_is_in_the_reference(package):
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     names = (getattr(kgc_pyg, package) if package else kgc_pyg).__all__

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import kgc_pyg
-from kgc_pyg.cli import answering, improving, measuring, plotting, training
+from kgc_pyg.cli import answering, explaining, improving, measuring, plotting, training
 from kgc_pyg.cli.output import printable
 from kgc_pyg.cli.reading import with_reading_options
 from kgc_pyg.errors import InputError
@@ -39,6 +39,9 @@ for _command in (
     training.train,
     measuring.evaluate,
     answering.predict,
+    explaining.explain,
+    explaining.rules,
+    explaining.audit,
     measuring.inspect,
     improving.tune,
     improving.ensemble,

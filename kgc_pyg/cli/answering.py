@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 import kgc_pyg
 from kgc_pyg.cli import options
-from kgc_pyg.cli.formats import FORMATS, choose_format, write_answers
+from kgc_pyg.cli.formats import choose_format, write_answers
 from kgc_pyg.cli.output import print_groups, print_json, printable
-from kgc_pyg.cli.reading import Given, read_graph, tell
+from kgc_pyg.cli.reading import Given, other_facts
 from kgc_pyg.errors import InputError, check_free
 
 logger = logging.getLogger("kgc_pyg")
@@ -31,9 +31,7 @@ def predict(
     discover: Annotated[
         bool, Option("--discover", help="The best new facts of --relation, or of the whole graph.")
     ] = False,
-    on: Annotated[
-        str | None, Option(metavar="DATA", help="Use another source's facts, matched by name.")
-    ] = None,
+    on: options.On = None,
     candidates: options.Candidates = None,
     type_name: Annotated[
         str | None, Option("--type", metavar="NAME", help="Only entities of this type.")
@@ -48,27 +46,30 @@ def predict(
         bool, Option("--skip-unknown", help="Leave out a file's rows that have an unknown name.")
     ] = False,
     probability: Annotated[bool, Option("--probability", help="Add probabilities.")] = False,
-    labels: Annotated[bool, Option("--labels", help="Add the entities' display labels.")] = False,
-    form: Annotated[
-        str | None, Option("--format", help=f"{', '.join(FORMATS)}. Default: by --out, or table.")
-    ] = None,
-    out: Annotated[Path | None, Option(help="A file to write in place of printing.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Add each answer's reasons.")] = False,
+    labels: options.Labels = False,
+    form: options.Format = None,
+    out: options.OutFile = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "cpu",
     as_json: options.Json = False,
     *,
     reading: Given,
 ) -> None:
-    """Complete a triple, given two of --head, --relation and --tail, or score all three."""
+    """Complete a triple, given two of --head, --relation and --tail, or score all three.
+
+    --head or --tail alone gives the likeliest missing facts about that entity.
+    """
     form = choose_format("json" if as_json else form, out)
     if relation is not None and (queries or triples):  # the file has no column of relations
         reading, relation = {**reading, "relation": relation}, None
     given = [name for name in (head, relation, tail) if name is not None]
-    modes = [len(given) > 1, queries is not None, triples is not None, discover]
-    if sum(modes) != 1 or (len(given) == 1 and not (discover and relation)):
+    about = len(given) == 1 and relation is None
+    modes = [len(given) > 1 or about, queries is not None, triples is not None, discover]
+    if sum(modes) != 1 or (len(given) == 1 and not (about or discover)):
         raise InputError(
-            "Give two of --head, --relation and --tail, or one of --queries, --triples and "
-            "--discover."
+            "Give two of --head, --relation and --tail, or one of --head, --tail, --queries, "
+            "--triples and --discover."
         )
     scoring = triples is not None or len(given) == 3
     if (scoring or discover) and (candidates or type_name or seen_in_role or include_known):
@@ -79,11 +80,12 @@ def predict(
         check_free(out, overwrite)
 
     from kgc_pyg.data.readers.attributes import read_list
+    from kgc_pyg.run.answering.calibration import MISSING_FACT
 
     loaded = kgc_pyg.load(run, device=device)
-    # Answers use every fact, so nothing is held out.
-    graph = None if on is None else tell(read_graph(on, reading, {"holdout": 0}))
+    graph = other_facts(on, reading)
     shared: dict[str, Any] = {"probability": probability, "labels": labels, "on": graph}
+    shared["explain"] = explain
     if queries or triples:
         shared |= {"skip_unknown": skip_unknown, **reading}
     if discover:
@@ -104,7 +106,10 @@ def predict(
             **shared,
         )
     if "probability" in frame:
-        logger.info("The probability is %s.", loaded.calibration.condition)
+        meaning = MISSING_FACT if discover or about else loaded.calibration.condition
+        logger.info("The probability is %s.", meaning)
+        if form != "table" or out is not None:
+            frame["probability_means"] = f"The probability {meaning}."
     write_answers(frame, form, out)
 
 
@@ -132,7 +137,7 @@ def calibrate(
         measurable = test_false is not None or len(getattr(loaded.graph, "test_negatives", ()))
         metrics = loaded.classify(test_false, **reading) if measurable else {}
         if fitting:
-            folder.update_record(run, {"calibration": loaded.record["calibration"]})
+            loaded._write(run)
     condition = calibration.condition
     if as_json:
         return print_json({"condition": condition, **metrics})
@@ -143,7 +148,7 @@ def calibrate(
 
 def add(
     run: options.RunFolder,
-    facts: Annotated[Path, Argument(metavar="FACTS", help="Triples about unseen entities.")],
+    facts: Annotated[Path, Argument(metavar="FACTS", help="New facts, of known relations.")],
     out: Annotated[Path, Option(metavar="RUN", help="The folder for the larger run.")],
     features: options.Features = None,
     overwrite: options.Overwrite = False,
@@ -152,14 +157,18 @@ def add(
     *,
     reading: Given,
 ) -> None:
-    """Place unseen entities from a few facts, with no retraining."""
+    """Add facts, and place the unseen entities among them, with no retraining."""
     before = kgc_pyg.load(run)
     after = before.add_entities(facts, features=features, seed=seed, **reading)
     after.save(out, overwrite)
     names = after.graph.entity_names[before.graph.num_nodes :]
+    count = after.graph.num_edges - before.graph.num_edges
     if as_json:
-        return print_json({"added": names})
-    print(printable(f"Added {len(names):,}: {', '.join(names[:20])}{', …' * (len(names) > 20)}"))
+        return print_json({"added": names, "facts": count})
+    print(f"New facts: {count:,}")
+    if names:
+        listed = ", ".join([*names[:20], "…"] if len(names) > 20 else names)
+        print(printable(f"New entities, {len(names):,}: {listed}"))
 
 
 def export(

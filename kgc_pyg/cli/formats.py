@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kgc_pyg.cli.output import printable, table
 from kgc_pyg.errors import InputError, check_choice
@@ -17,6 +17,8 @@ FORMATS = ("table", "csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 _BINARY = ("parquet", "xlsx")
 _SUFFIXES = {"txt": "table", **{name: name for name in FORMATS[1:]}}
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
+#: The columns that hold lists, and what starts their lines in a table.
+_NESTED = {"reasons": " " * 4, "replacement": "    Likelier: ", "replacement_reasons": " " * 8}
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_575, 32_767
 # Where a spreadsheet would see a formula: at the start of a cell, or after a character that it
 # may take for the separator. There, a sign counts only if a call or a reference follows.
@@ -54,11 +56,36 @@ def _delimited(frame: "pd.DataFrame", separator: str) -> str:
     )
 
 
+def _lines(key: str, value: Any) -> list[str]:
+    """A cell that holds reasons or a triple, as lines of text."""
+    from kgc_pyg.run.answering.reasoning import reason_text
+
+    if not value:
+        return []
+    return [" → ".join(value)] if key == "replacement" else list(map(reason_text, value))
+
+
+def _flat(frame: "pd.DataFrame") -> "pd.DataFrame":
+    nested = (key for key in _NESTED if key in frame)
+    return frame.assign(**{k: [" | ".join(_lines(k, x)) for x in frame[k]] for k in nested})
+
+
+def _table(frame: "pd.DataFrame") -> str:
+    """Reasons go on lines of their own, under their answer."""
+    nested = [key for key in _NESTED if key in frame]
+    plain = frame.drop(columns=nested)
+    header, *rows = table(list(plain.columns), plain.itertuples(index=False)).splitlines(True)
+    for key in nested:
+        for i, value in enumerate(frame[key]):
+            rows[i] += "".join(f"{_NESTED[key]}{printable(x)}\n" for x in _lines(key, value))
+    return header + "".join(rows)
+
+
 def _text(frame: "pd.DataFrame", form: str) -> str:
     if form in _SEPARATORS:
-        return _delimited(frame, _SEPARATORS[form])
+        return _delimited(_flat(frame), _SEPARATORS[form])
     if form == "table":
-        return table(list(frame.columns), frame.itertuples(index=False))
+        return _table(frame)
     return frame.to_json(orient="records", lines=form == "jsonl") + "\n" * (form == "json")
 
 
@@ -99,7 +126,7 @@ def write_answers(frame: "pd.DataFrame", form: str, out: Path | None) -> None:
         if form == "parquet":
             frame.to_parquet(partial, index=False)
         elif form == "xlsx":
-            partial.write_bytes(_workbook(frame))
+            partial.write_bytes(_workbook(_flat(frame)))
         else:  # Excel needs the byte-order mark to see UTF-8
             encoding = "utf-8-sig" if form == "csv" else "utf-8"
             partial.write_text(_text(frame, form), encoding=encoding, newline="")

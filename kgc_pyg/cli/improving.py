@@ -54,13 +54,18 @@ def tune(
 def ensemble(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Runs of the same graph.")],
     out: Annotated[Path, Option(metavar="RUN", help="The folder to save in.")],
+    evidence: Annotated[
+        bool | None, Option(help="Re-rank by rules and counts. Default: if a member does.")
+    ] = None,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
     test: options.Test = True,
     as_json: options.Json = False,
 ) -> None:
     """Join several runs into one, weighted on the validation split."""
-    run = kgc_pyg.ensemble(runs, out=out, device=device, overwrite=overwrite, test=test)
+    run = kgc_pyg.ensemble(
+        runs, evidence=evidence, out=out, device=device, overwrite=overwrite, test=test
+    )
     weights = run.model.weights.tolist()
     results = with_yardsticks(run.record)
     if as_json:

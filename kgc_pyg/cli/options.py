@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from kgc_pyg.cli.formats import FORMATS
 from kgc_pyg.errors import InputError
 
 Data = Annotated[
@@ -31,13 +32,20 @@ Features = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
-Model = Annotated[
-    str,
-    Option(
-        help="optice, poptice, aoptice, reade, sacn, transe, distmult, complex, rotate, conve "
-        "or tucker."
-    ),
+_MODELS = "optice, poptice, aoptice, reade, sacn, transe, distmult, complex, rotate, conve, tucker"
+Model = Annotated[str, Option(help=f"One of {_MODELS}.")]
+ModelOrRules = Annotated[
+    str | None,
+    Option(help=f"{_MODELS}, or rules, which has no embeddings. Default: optice with evidence."),
 ]
+On = Annotated[
+    str | None, Option(metavar="DATA", help="Use another source's facts, matched by name.")
+]
+Labels = Annotated[bool, Option("--labels", help="Show the entities' display labels.")]
+Format = Annotated[
+    str | None, Option("--format", help=f"{', '.join(FORMATS)}. Default: by --out, or table.")
+]
+OutFile = Annotated[Path | None, Option(help="A file to write in place of printing.")]
 Recipe = Annotated[str, Option(help="quick, auto, best, paper or a TOML file.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting.")

@@ -88,3 +88,8 @@ def tell(graph: "KnowledgeGraph") -> "KnowledgeGraph":
     for line in kgc_pyg.data.describe(graph):
         logger.info("%s", line)
     return graph
+
+
+def other_facts(data: str | None, reading: Given) -> Any:
+    """The graph of `--on` for answers, which use every fact, so nothing is held out."""
+    return None if data is None else tell(read_graph(data, reading, {"holdout": 0}))

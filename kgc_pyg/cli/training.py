@@ -22,7 +22,11 @@ logger = logging.getLogger("kgc_pyg")
 
 def train(
     data: options.Data,
-    model: options.Model = "optice",
+    model: options.ModelOrRules = None,
+    evidence: Annotated[
+        bool | None,
+        Option(help="Re-rank by rules and counts. Default: only where no --model is named."),
+    ] = None,
     recipe: options.Recipe = "quick",
     settings: options.Settings = None,
     show_recipe: Annotated[
@@ -56,11 +60,15 @@ def train(
     import torch.distributed as dist
 
     from kgc_pyg.data.readers import attributes
+    from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES
     from kgc_pyg.training.models import feature_models, takes_features
     from kgc_pyg.training.parallel import world
 
     # This also refuses a misspelt name, before a long read.
-    if not takes_features(model.lower()) and features is not None:
+    name = (model or DEFAULT_MODEL).lower()
+    if name == RULES and show_recipe:
+        raise InputError("--model rules has no recipe.")
+    if (name == RULES or not takes_features(name)) and features is not None:
         raise InputError(f"--features needs --model {' or --model '.join(feature_models())}.")
     graph = read_graph(data, reading, splitting)
     if labels is not None:
@@ -71,11 +79,12 @@ def train(
         graph.x = attributes.read_features(features, graph.entity_names, **reading)
     tell(graph)
     if show_recipe:
-        rows = kgc_pyg.training.choose_recipe(model.lower(), graph, recipe, changes).explain()
+        rows = kgc_pyg.training.choose_recipe(name, graph, recipe, changes).explain()
         return print_json(rows) if as_json else _print_recipe(rows)
 
     job: dict[str, Any] = {"recipe": recipe, "settings": changes, "max_minutes": max_minutes}
     job |= {"out": out, "device": device, "resume": resume, "overwrite": overwrite, "test": test}
+    job["evidence"] = evidence
     try:
         if several is None:
             run = kgc_pyg.train(graph, model, seed=seed, **job)

@@ -4,6 +4,8 @@ Throughout the package a *query* is an anchor entity and a *directed relation*: 
 tails of `(anchor, r, ?)`, and `r + num_relations` for the heads of `(?, r, anchor)`.
 """
 
+import copy
+
 import torch
 from torch import Tensor
 
@@ -35,7 +37,9 @@ def expand(start: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def find(ordered: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each value stands in a sorted, non-empty tensor, and whether it is there at all."""
+    """Where each value stands in a sorted tensor, and whether it is there at all."""
+    if not len(ordered):
+        return torch.zeros_like(values), torch.zeros_like(values, dtype=torch.bool)
     position = torch.searchsorted(ordered, values.contiguous()).clamp_(max=len(ordered) - 1)
     return position, ordered[position] == values
 
@@ -47,6 +51,11 @@ class KnownTriples:
         check_size(num_nodes, num_relations)
         self.num_nodes, self.num_relations = num_nodes, num_relations
         self.keys = self.key(*both_sides(triples, num_relations)).sort().values
+
+    def to(self, device: torch.device) -> "KnownTriples":
+        moved = copy.copy(self)
+        moved.keys = self.keys.to(device)
+        return moved
 
     def key(self, anchor: Tensor, relation: Tensor | int, answer: Tensor | int = 0) -> Tensor:
         return pack((anchor, relation, answer), (2 * self.num_relations, self.num_nodes))

@@ -63,13 +63,20 @@ def _count_chunk(
         other_type = ~sweep.types.fits(queries[1], answer)
     target = torch.zeros(len(answer), dtype=torch.float64, device=answer.device)
     counts = answer.new_zeros(len(answer), 2)
+    unsettled = torch.ones_like(other_type)
+    if (listed := sweep.shortlist(prepared, anchor, relation, known)) is not None:
+        # An answer above the end of its shortlist has all of its rivals there.
+        scores = sweep.scorer.shortlist(prepared)[1][question]  # type: ignore[index]
+        own = scores.masked_fill(listed[0][question] != answer[:, None], -torch.inf).amax(dim=1)
+        unsettled = other_type | (own <= scores.nan_to_num(neginf=torch.inf).amin(dim=1))
+        counts = _compare(listed[1][question], own) * ~unsettled[:, None]
 
     # Each query first meets the block that holds its answer. The answer's score thus comes from
     # the same product as its rivals', and rounding hides no tie.
     for holds_answer in (True, False):
         for block, entities in enumerate(sweep.blocks):
             served = sweep.serves(block, queries[1])
-            wanted = ((answer_block == block) == holds_answer) & (served | other_type)
+            wanted = ((answer_block == block) == holds_answer) & (served | other_type) & unsettled
             members = wanted.nonzero()[:, 0]
             for batch in members.split(batch_size) if len(members) else ():
                 rows, row = question[batch].unique_consecutive(return_inverse=True)

@@ -32,8 +32,17 @@ def _search(
     prepared = sweep.queries(anchor, relation)
     best = torch.full((len(anchor), k), -torch.inf, device=sweep.device)
     found = anchor.new_zeros(len(anchor), k)
+    unsettled = torch.ones_like(anchor, dtype=torch.bool)
+    listed = None if known is None else sweep.shortlist(prepared, anchor, relation, known)
+    if listed is not None and listed[0].size(1) >= k:
+        values, column = listed[1].topk(k)
+        unsettled = values[:, -1] == -torch.inf
+        best, found = (
+            values.masked_fill(unsettled[:, None], -torch.inf),
+            listed[0].gather(1, column),
+        )
     for block, entities in enumerate(sweep.blocks):
-        served = sweep.serves(block, relation).nonzero()[:, 0]
+        served = (sweep.serves(block, relation) & unsettled).nonzero()[:, 0]
         for rows in served.split(sweep.rows) if len(served) else ():
             scores = sweep.scores(prepared, rows, block)
             if known is not None:

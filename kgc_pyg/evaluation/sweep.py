@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
+from kgc_pyg.data.known import KnownTriples, find
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.answer_types import AnswerTypes
 from kgc_pyg.nn import dispatch
@@ -74,7 +75,7 @@ class Sweep:
         self._choose(torch.arange(self.scorer.num_nodes) if entities is None else entities)
 
     def _choose(self, entities: Tensor) -> None:
-        entities = entities.to(self.device)
+        self._entities = entities = entities.to(self.device)
         groups = [entities] if self.types is None else self.types.split(entities)
         self.blocks = [
             block
@@ -107,6 +108,20 @@ class Sweep:
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         return _in_pieces(self.scorer.queries, anchor, relation)
+
+    def shortlist(
+        self, queries: Queries, anchor: Tensor, relation: Tensor, known: KnownTriples
+    ) -> tuple[Tensor, Tensor] | None:
+        """The scorer's, in which whatever is no new answer among these candidates scores `-inf`."""
+        if (listed := self.scorer.shortlist(queries)) is None:
+            return None
+        entities, scores = listed
+        wanted = ~known.contains(anchor[:, None], relation[:, None], entities)
+        if len(self._entities) < self.scorer.num_nodes:
+            wanted &= find(self._entities, entities)[1]
+        if self.types is not None:
+            wanted &= self.types.fits(relation[:, None], entities)
+        return entities, refuse_nan(scores).masked_fill(~wanted, -torch.inf)
 
     def candidates(self, block: int) -> Tensor:
         if block not in self._cache:

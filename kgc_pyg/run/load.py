@@ -39,8 +39,10 @@ def load(
         stages = [
             x.load(Stored(record, tensors[x.file], graph, chosen, instances)) for x in classes
         ]
+        run = Run(stages, graph, record, shared=bool(instances))
+        run._probabilities.restore(tensors)
     if note := unfinished(record):
         resumable = not record["finished"] and (source / folder.CHECKPOINT).exists()
         advice = " Its own train command goes on with --resume." if resumable else ""
         logger.warning("%s %s.%s", source, note, advice)
-    return Run(stages, graph, record, shared=bool(instances))
+    return run

@@ -43,7 +43,10 @@ def measure(
         beside: dict[str, Any] = {"without_evidence": first} if baseline and later else {}
         if baseline:
             beside["baseline"] = evaluator.baseline
-        return {x: evaluator.metrics(made[-1], x, relations, by, beside) for x in splits}
+        chosen = {"valid": stages[-1].out_of_fold(made[-1])} if true is None else {}
+        return {
+            x: evaluator.metrics(chosen.get(x, made[-1]), x, relations, by, beside) for x in splits
+        }
 
 
 def final_metrics(

@@ -39,6 +39,9 @@ class Record(TypedDict, total=False):
     # The ensemble stage
     members: list["Record"]
 
+    # The evidence stage
+    evidence: dict[str, Any]
+
     # Later changes
     calibration: dict[str, Any]
     added_entities: list[str]

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,25 +14,38 @@ from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
+from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.data.readers import Source, read_named
 from kgc_pyg.data.readers.attributes import read_features
 from kgc_pyg.data.vocabulary import MISSING, Vocabulary
 from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError
+from kgc_pyg.evidence.fitted import Evidence
+from kgc_pyg.evidence.gaps import Gaps
+from kgc_pyg.evidence.listing import strongest_rules
 from kgc_pyg.nn.protocol import feature_width
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.run import folder, measuring
 from kgc_pyg.run.answering import asking
 from kgc_pyg.run.answering.answers import Answers, Selection, directed
-from kgc_pyg.run.answering.calibration import Calibration, calibrate, classify
+from kgc_pyg.run.answering.auditing import doubtful_facts
+from kgc_pyg.run.answering.calibration import (
+    Calibration,
+    classification_metrics,
+    judged,
+    labelled,
+)
+from kgc_pyg.run.answering.probabilities import Probabilities, model_scorer
+from kgc_pyg.run.answering.reasoning import Reasoner, without_evidence
 from kgc_pyg.run.answering.watching import stamp
 from kgc_pyg.run.export import vectors
 from kgc_pyg.run.export.files import write_vectors
-from kgc_pyg.run.folder.recorder import Recorder
 from kgc_pyg.run.placement import grown_graph
 from kgc_pyg.run.record import Record, unfinished
 from kgc_pyg.run.stages import Stage, scorers, scoring, stage_of
+from kgc_pyg.run.stages.evidence import add_facts
 
+_REASONS = 3  # rules for each of many answers
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -66,6 +78,8 @@ class Run:
         self.stages, self.graph, self.record = list(stages), graph, record
         self._shared = shared
         self._prepared: tuple[Hashable, Answers] | None = None
+        self._reasoning: Reasoner | None = None
+        self._probabilities = Probabilities(self.stages, graph, record)
 
     def __repr__(self) -> str:
         sizes = f"entities={self.graph.num_nodes}, relations={self.graph.num_relations}"
@@ -103,7 +117,7 @@ class Run:
         with scoring(self.stages):
             if self._prepared is None or self._prepared[0] != weights:
                 scorer = scorers(self.stages, self.graph, "all")[-1]
-                self._prepared = weights, Answers(scorer, self.graph)
+                self._prepared, self._reasoning = (weights, Answers(scorer, self.graph)), None
             yield self._prepared[1]
 
     def _on(self, data: Any) -> "Run":
@@ -111,13 +125,38 @@ class Run:
         if data is None:
             return self
         graph = measuring.matched_to_run(self.stages, self.graph, resolve(data))
-        return Run(self.stages, graph, self.record, shared=False)
+        run = Run(self.stages, graph, self.record, shared=False)
+        run._probabilities = self._probabilities
+        return run
 
-    def _with_probability(
-        self, frame: pd.DataFrame, scores: Tensor, relation: Tensor
-    ) -> pd.DataFrame:
-        frame.insert(4, "probability", self.calibration(scores, relation).numpy())
-        return frame
+    def _reasoner(self, evidence: Evidence) -> Reasoner:
+        """Over every fact of the graph. Like the next three methods, it goes under `_answers`."""
+        if self._reasoning is None or self._reasoning.evidence is not evidence:
+            model = model_scorer(self.stages, self.graph)
+            self._reasoning = Reasoner(self.graph, "all", model, evidence)
+        return self._reasoning
+
+    def _gaps(self) -> Gaps:
+        return self._reasoner(self._probabilities.with_gaps()).gaps
+
+    def _probability(self, triples: Tensor, scores: Tensor, asks_head: Any = False) -> Tensor:
+        calibration, evidence = self.calibration, self._probabilities.evidence
+        if calibration.slope is not None:
+            return calibration(scores, triples[:, 1] + asks_head * self.graph.num_relations)
+        if evidence is not None and evidence.judge:
+            return judged(evidence.judge, self._reasoner(evidence).examiner, triples)
+        return self._gaps().probability(triples)
+
+    def _reasons(self, triples: Tensor, asks_head: Tensor | None, k: int, labels: bool) -> list:
+        if not self._ranks_by_evidence:
+            return without_evidence(len(triples))
+        evidence = self._probabilities.evidence
+        return self._reasoner(evidence).reasons(triples, asks_head, k, labels)  # type: ignore[arg-type]
+
+    @property
+    def _ranks_by_evidence(self) -> bool:
+        evidence = self.stages[-1].evidence
+        return evidence is not None and bool(evidence.ranker)
 
     def _frame(self, triples: Tensor, scores: Tensor, labels: bool) -> pd.DataFrame:
         frame = self.vocabulary.frame(triples, labels)
@@ -150,6 +189,7 @@ class Run:
         include_known: bool = False,
         skip_unknown: bool = False,
         probability: bool = False,
+        explain: bool = False,
         labels: bool = False,
         on: Any = None,
         **reading: Any,
@@ -160,7 +200,8 @@ class Run:
         answers keep to the types that the relation has at that end.
 
         Args:
-            head, relation, tail: Two of the three.
+            head, relation, tail: Two of the three. A head or a tail alone asks for the likeliest
+                missing facts about it, as `discover` gives them.
             k: The most answers for each query.
             queries: In their place, many queries, each with one cell empty or `?`. The result
                 then has a `query` column, which counts them from 0.
@@ -170,14 +211,26 @@ class Run:
             include_known: Whether to list the triples of the graph, in any split, as well.
             skip_unknown: Whether to leave out the queries that have an unknown name.
             probability: Whether to add a `probability`. See `calibration.condition`.
+            explain: Whether to add `reasons`, each answer's strongest. See `explain`.
             labels: Whether to add `head_label` and `tail_label`.
         """
         given = head, relation, tail
-        if sum(name is not None for name in given) != (2 if queries is None else 0):
-            raise InputError("Give two of head, relation and tail, or else queries alone.")
+        count = sum(name is not None for name in given)
+        about = count == 1 and relation is None and queries is None
+        if not about and count != (2 if queries is None else 0):
+            raise InputError(
+                "Give two of head, relation and tail, or a head or a tail alone, or queries alone."
+            )
         if queries is None and reading:
             raise TypeError(f"predict() got an unexpected keyword argument {[*reading][0]!r}")
         run = self._on(on)
+        if about:
+            if candidates is not None or type or seen_in_role or include_known:
+                raise InputError("To choose among answers, give a relation too.")
+            entity = run.vocabulary.entities.id(tail if head is None else head)
+            with run._answers() as answers:
+                found = run._gaps().about(entity, head is not None, _positive(k))
+                return run._suggestions(answers, *found, labels)
         if queries is None:
             asked, numbers = asking.one_query(run.vocabulary, given), torch.arange(1)
         else:
@@ -185,11 +238,14 @@ class Run:
         with run._answers() as answers:
             allowed = asking.allowed_answers(run.vocabulary, answers, asked, candidates, type)
             selection = Selection(_positive(k), allowed, seen_in_role, include_known)
+            if self._ranks_by_evidence:
+                selection.across_relations = lambda x: (run._gaps().probability(x) + 1e-30).log()
             query, triples, scores = answers.complete(asked, selection)
-        frame = run._frame(triples, scores, labels)
-        if probability:
-            heads = (asked[query, 0] == MISSING) * self.graph.num_relations
-            frame = self._with_probability(frame, scores, triples[:, 1] + heads)
+            frame, asks_head = run._frame(triples, scores, labels), asked[query, 0] == MISSING
+            if probability:
+                frame.insert(4, "probability", run._probability(triples, scores, asks_head).numpy())
+            if explain:
+                frame["reasons"] = run._reasons(triples, asks_head, _REASONS, labels)
         return frame if queries is None else frame.assign(query=numbers[query].numpy())
 
     def score(
@@ -198,6 +254,7 @@ class Run:
         *,
         skip_unknown: bool = False,
         probability: bool = False,
+        explain: bool = False,
         labels: bool = False,
         on: Any = None,
         **reading: Any,
@@ -206,39 +263,87 @@ class Run:
         run = self._on(on)
         ids = asking.read_triples(run.vocabulary, triples, reading, skip_unknown)
         with run._answers() as answers:
-            scores, known = answers.score(ids), answers.is_known(ids)
-        frame = run._frame(ids, scores, labels)
-        if probability:
-            frame = self._with_probability(frame, scores, ids[:, 1])
-        return frame.assign(known=known.numpy())
+            scores = answers.score(ids)
+            frame = run._frame(ids, scores, labels)
+            if probability:
+                frame.insert(4, "probability", run._probability(ids, scores).numpy())
+            frame["known"] = answers.is_known(ids).numpy()
+            if explain:
+                frame["reasons"] = run._reasons(ids, None, _REASONS, labels)
+        return frame
+
+    def explain(
+        self,
+        head: str,
+        relation: str,
+        tail: str,
+        k: int = 10,
+        *,
+        labels: bool = False,
+        on: Any = None,
+    ) -> pd.DataFrame:
+        """The `k` strongest rules behind a triple, and then what speaks against it.
+
+        Each row has the `rule` as text, the `support` among its `cases`, its `confidence`, the
+        `facts` that it stands on, and its `kind`: `path`, `constant`, `against` or `none`.
+
+        Args:
+            labels: Whether to show entities by their display labels.
+        """
+        run = self._on(on)
+        triple = asking.one_query(run.vocabulary, (head, relation, tail))
+        with run._answers():
+            return pd.DataFrame(run._reasons(triple, None, _positive(k), labels)[0])
+
+    def rules(
+        self, relation: str | None = None, k: int | None = 50, *, labels: bool = False
+    ) -> pd.DataFrame:
+        """The `k` strongest rules of a relation, or of all, counted in the training facts."""
+        chosen = None if relation is None else self.vocabulary.relations.id(relation)
+        evidence = self._probabilities.evidence
+        if evidence is None:
+            raise InputError("This run has no rules. Train one with --evidence.")
+        reasoner = Reasoner(self.graph, "train", None, evidence)
+        rules, k = evidence.patterns.rules, k and _positive(k)
+        return strongest_rules(reasoner.facts.graph, rules, reasoner.wording(labels), chosen, k)
 
     def discover(
         self, relation: str | None = None, k: int = 10, *, labels: bool = False, on: Any = None
     ) -> pd.DataFrame:
-        """The best `k` new facts of a relation, or of the whole graph.
+        """The `k` likeliest missing facts of a relation, or of the whole graph, with `reasons`.
 
-        Both entities are known in their roles, and differ. Scores do not compare across
-        relations, so a run with validation triples orders the facts by `probability`.
+        Every entity that has the relation, or others that go with it, is asked about.
         """
         relations = list(range(self.graph.num_relations))
         if relation is not None:
             relations = [self.vocabulary.relations.id(relation)]
         run = self._on(on)
         with run._answers() as answers:
-            triples, scores = answers.new_facts(relations, _positive(k))
-        calibrated = len(self.graph.valid_triples) > 0
-        frame = run._frame(triples, scores, labels)
-        if calibrated:
-            frame = self._with_probability(frame, scores, triples[:, 1])
-        order = ["probability", "score"] if calibrated else ["score"]
-        return frame.sort_values(order, ascending=False).head(k).reset_index(drop=True)
+            return run._suggestions(
+                answers, *run._gaps().likeliest(relations, _positive(k)), labels
+            )
+
+    def _suggestions(
+        self, answers: Answers, triples: Tensor, probability: Tensor, labels: bool
+    ) -> pd.DataFrame:
+        frame = self._frame(triples, answers.score(triples), labels)
+        frame.insert(4, "probability", probability.numpy())
+        reasoner = self._reasoner(self._probabilities.with_gaps())
+        return frame.assign(reasons=reasoner.reasons(triples, None, _REASONS, labels))
+
+    def audit(self, k: int = 100, *, labels: bool = False) -> pd.DataFrame:
+        """The graph's `k` most doubtful facts, each judged by rules and models that never saw it.
+
+        Each has its `plausibility` and `reasons` and, where there is a likelier triple, that as
+        `replacement`, with `replacement_reasons`.
+        """
+        with_embeddings = self.stages[0].model is not None
+        return doubtful_facts(self.graph, self.vocabulary, _positive(k), labels, with_embeddings)
 
     @property
     def calibration(self) -> Calibration:
-        """How scores become probabilities. It is fitted on first use."""
-        if "calibration" not in self.record:
-            self.calibrate()
-        return Calibration(**self.record["calibration"])
+        """What the probabilities of `predict` and `score` mean."""
+        return self._probabilities.calibration
 
     def _false(self, source: Source | None, split: str, reading: dict[str, Any]) -> Tensor | None:
         """The user's false triples, checked, or else those that the graph has for a split."""
@@ -255,17 +360,26 @@ class Run:
     def calibrate(self, false_triples: Source | None = None, **reading: Any) -> Calibration:
         """Fits probabilities to the validation triples and, if there are any, false triples."""
         false = self._false(false_triples, "valid", reading)
-        with self._answers() as answers:
-            self.record["calibration"] = asdict(calibrate(answers, false))
+        with self._answers():
+            self._probabilities.calibrate(false)
         return self.calibration
 
     def classify(self, false_triples: Source | None = None, **reading: Any) -> dict[str, float]:
-        """`accuracy`, `calibration_error` and `brier` on the test triples and false triples."""
+        """`accuracy`, `calibration_error` and `brier` on the test triples and false triples.
+
+        Only the training facts count as evidence. A graph's own false validation triples are
+        fitted on for this, if the run has no such fit.
+        """
         false = self._false(false_triples, "test", reading)
         if false is None or not len(self.graph.test_triples):
             raise InputError("Classification needs test triples, and false triples beside them.")
+        triples, truth = labelled(self.graph.test_triples, false)
         with self._answers() as answers:
-            return classify(answers, self.calibration, self.graph.test_triples, false)
+            if self.calibration.slope is not None:
+                chance = self.calibration(answers.score(triples), triples[:, 1])
+            else:
+                chance = self._probabilities.unseen(triples, self._false(None, "valid", {}))
+        return classification_metrics(chance, truth)
 
     def embeddings(self, kind: str = "entities") -> pd.DataFrame:
         """The learnt rows of the `entities` or the `relations`, by name."""
@@ -327,41 +441,55 @@ class Run:
         seed: int = 0,
         **reading: Any,
     ) -> "Run":
-        """A new run that also knows the unseen entities in `facts`. No other score changes.
+        """A new run that also knows `facts`, which count as evidence at once.
+
+        Unseen entities are placed among the embeddings, and no other embedding changes.
 
         Args:
-            facts: Triples with known relations, each with at least one unseen entity.
+            facts: Triples with known relations.
             features: The new entities' features, for a model that was trained with some.
         """
         table = read_named(facts, **reading)
         ends = table.words[pd.unique(table.codes[:, [0, 2]].ravel())]
         names = [name for name in ends if not self.vocabulary.entities.knows(name)]
-        if not names:
-            raise InputError(f"{table.source} names no unseen entity.")
         x = None if features is None else read_features(features, names, **reading)
         model = self.stages[0].model
         width = 0 if model is None else feature_width(model)
-        if width != (0 if x is None else x.size(1)):
+        if names and width != (0 if x is None else x.size(1)):
             raise InputError(f"This model takes {width} features for each new entity.")
         graph = grown_graph(self.graph, names, x)
         ids = Vocabulary(graph).triples(table)
-        old = (ids[:, [0, 2]].amax(dim=1) < self.graph.num_nodes).nonzero()[:, 0]
-        if len(old):
-            where = table.where(int(old[0]))
-            raise InputError(f"{where} has no unseen entity. Train again to learn it.")
-        stages = [stage.grown(graph, ids.unique(dim=0), seed) for stage in self.stages]
+        known = KnownTriples(self.graph.triples("all"), graph.num_nodes, graph.num_relations)
+        ids = ids[~known.contains(*ids.T)].unique(dim=0)
+        if not len(ids):
+            raise InputError(f"The run already has every fact of {table.source}.")
+        placing = ids[:, [0, 2]].amax(dim=1) >= self.graph.num_nodes
+        stages = self.stages
+        if names:
+            stages = [stage.grown(graph, ids[placing], seed) for stage in stages]
+        add_facts(graph, ids[~placing])
         added = [*self.record.get("added_entities", []), *names]
-        return Run(stages, graph, self.record | {"added_entities": added}, shared=False)
+        run = Run(
+            stages, graph, self.record | {"added_entities": added}, self._shared and not names
+        )
+        run._probabilities.evidence = self._probabilities.evidence
+        return run
 
     def save(self, out: str | os.PathLike, overwrite: bool = False) -> None:
         """Writes a run folder that stands alone."""
         target, advice = Path(out).expanduser(), "Replace it with --overwrite, or name another."
         folder.check_target(target, overwrite, advice)
-        record = self.record | {"stages": [stage.kind for stage in self.stages]}
         with folder.locked(target):
             folder.check_target(target, overwrite, advice)  # again, under the lock
-            tensors = {stage.file: stage.tensors(self.graph) for stage in self.stages}
-            self.record = Recorder(target, self.graph).finish(record, tensors)
+            self._write(target)
+            (target / folder.CHECKPOINT).unlink(missing_ok=True)
+
+    def _write(self, target: Path) -> None:
+        """To a folder that the caller has locked."""
+        later, tensors = self._probabilities.stored()
+        record = self.record | {"stages": [stage.kind for stage in self.stages]} | later
+        tensors |= {stage.file: stage.tensors(self.graph) for stage in self.stages}
+        self.record.update(folder.write_run(target, record, tensors, self.graph))
 
 
 def _positive(k: int) -> int:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,7 @@ from kgc_pyg.datasets.demo import family_trees
 
 COMMAND = [sys.executable, "-m", "kgc_pyg"]
 SMALL = ["--set", "steps=24", "--set", "hidden_channels=16", "--device", "cpu"]
+ALONE = [*SMALL, "--no-evidence"]
 
 
 @pytest.fixture
@@ -133,7 +135,7 @@ def test_names_stay_text_in_the_terminal_and_in_csv(cli):
         (["predict", "nowhere", "--discover", "--json", "--out", "a.xlsx"], "would hold json"),
         (["predict", "nowhere", "--discover", "--format", "parquet"], "add --out"),
         (["evaluate", "nowhere"], "no saved run"),
-        (["predict", "nowhere", "--head", "a"], "two of"),
+        (["predict", "nowhere", "--relation", "a"], "two of"),
     ],
 )
 def test_a_mistake_ends_with_a_short_message(cli, arguments, message):
@@ -159,6 +161,7 @@ def test_a_stopped_process_resumes_to_the_same_weights_under_any_hash_seed_and_l
     write_spreadsheet(tmp_path / "facts.csv", [*family_trees(), ("語" * 5000, "lives in", "Oslo")])
     settings = {"steps": 150, "hidden_channels": 32, "patience": 0}
     command = [*COMMAND, "train", "facts.csv", "--out", "run", "--json", "--device", "cpu"]
+    command += ["--no-evidence"]
     command += [f"--set={key}={value}" for key, value in settings.items()]
 
     def options(seed):
@@ -177,7 +180,9 @@ def test_a_stopped_process_resumes_to_the_same_weights_under_any_hash_seed_and_l
 
     done = subprocess.run([*command, "--resume"], check=True, **options("2"))
     assert 0 < json.loads(done.stdout)["start_step"] < 150
-    whole = kgc_pyg.train(tmp_path / "facts.csv", settings=settings, progress=False, device="cpu")
+    whole = kgc_pyg.train(
+        tmp_path / "facts.csv", "optice", settings=settings, progress=False, device="cpu"
+    )
     resumed = kgc_pyg.load(tmp_path / "run")
     assert resumed.graph.entity_names == whole.graph.entity_names
     assert torch.equal(resumed.model.node_emb.weight, whole.model.node_emb.weight)
@@ -187,9 +192,9 @@ def test_tune_train_ensemble_and_compare(cli):
     pytest.importorskip("optuna")
     pytest.importorskip("matplotlib")
     tuned = json.loads(cli("tune", "demo", "--trials", 2, "--out", "my.toml", "--json", *SMALL))
-    first = json.loads(cli("train", "demo", "--recipe", "my.toml", "--out", "a", "--json", *SMALL))
+    first = json.loads(cli("train", "demo", "--recipe", "my.toml", "--out", "a", "--json", *ALONE))
     assert first["valid"]["mrr"] == tuned["valid_mrr"]
-    cli("train", "demo", "--model", "complex", "--out", "b", *SMALL)
+    cli("train", "demo", "--model", "complex", "--out", "b", *ALONE)
     joined = json.loads(cli("ensemble", "a", "b", "--out", "both", "--json"))
     assert json.loads(cli("evaluate", "both", "--json"))["mrr"] == joined["mrr"]
     assert "weight" in cli("ensemble", "a", "b", "--out", "both", "--overwrite")
@@ -200,56 +205,56 @@ def test_tune_train_ensemble_and_compare(cli):
 def test_train_and_inspect_say_what_was_read(cli):
     write_spreadsheet("facts.csv", family_trees())
     assert "Predicate" in cli("inspect", "facts.csv")
-    cli("train", "facts.csv", *SMALL)
+    cli("train", "facts.csv", *ALONE)
     assert "Predicate" in cli.errors and "'Oslo', 'city in', 'Norway'" in cli.errors
 
 
 def test_every_command_that_reads_has_every_reading_option():
     commands = typer.main.get_command(app).commands
     wanted = {f"--{field.name.replace('_', '-')}" for field in fields(kgc_pyg.data.Reading)}
-    for name in commands.keys() - {"ensemble", "plot"}:
+    for name in commands.keys() - {"ensemble", "plot", "rules", "audit", "report"}:
         assert wanted <= {flag for option in commands[name].params for flag in option.opts}
 
 
 def test_the_split_has_a_seed_of_its_own(cli):
     write_spreadsheet("facts.csv", family_trees())
     for name, options in {"a": [], "b": ["--seed", 1], "c": ["--split-seed", 1]}.items():
-        cli("train", "facts.csv", "--out", name, *options, *SMALL)
+        cli("train", "facts.csv", "--out", name, *options, *ALONE)
     a, b, c = (kgc_pyg.load(name).graph.test_triples.tolist() for name in "abc")
     assert a == b != c
 
 
 def test_a_guess_by_frequency_stands_beside_the_model(cli):
-    trained = json.loads(cli("train", "demo", "--out", "run", "--json", *SMALL))
+    trained = json.loads(cli("train", "demo", "--out", "run", "--json", *ALONE))
     result = json.loads(cli("evaluate", "run", "--by", "relation", "--json"))
     assert trained["baseline"] == result["baseline"] and "baseline" in trained["valid"]
     parts = [x["baseline"]["mrr"] * x["triples"] for x in result["by_relation"].values()]
     assert sum(parts) / result["triples"] == pytest.approx(result["baseline"]["mrr"])
     for shown in (
         cli("evaluate", "run", "--by", "relation"),
-        cli("train", "demo", "--by", "relation", *SMALL),
+        cli("train", "demo", "--by", "relation", *ALONE),
     ):
         assert "guess by frequency" in shown and "guess mrr" in shown
 
 
 def test_several_seeds_give_a_mean_and_a_standard_deviation(cli):
-    result = json.loads(cli("train", "demo", "--seeds", "4,7", "--out", "runs", "--json", *SMALL))
+    result = json.loads(cli("train", "demo", "--seeds", "4,7", "--out", "runs", "--json", *ALONE))
     a, b = (kgc_pyg.load(f"runs/seed-{seed}").metrics["test"]["mrr"] for seed in (4, 7))
     assert a != b and result["mrr"] == pytest.approx((a + b) / 2)
     assert result["std"]["mrr"] == pytest.approx(abs(a - b) / 2**0.5)
-    shown = cli("train", "demo", "--seeds", "4,7", "--out", "runs", "--resume", *SMALL)
+    shown = cli("train", "demo", "--seeds", "4,7", "--out", "runs", "--resume", *ALONE)
     assert f"{(a + b) / 2:.4f}" in shown and "standard deviation" in shown
-    cli("train", "demo", "--seeds", "1,7", "--out", "runs", *SMALL)
+    cli("train", "demo", "--seeds", "1,7", "--out", "runs", *ALONE)
     assert "already holds" in cli.status and not os.path.exists("runs/seed-1")
 
 
 def test_the_recipe_shows_where_each_setting_came_from(cli):
-    rows = json.loads(cli("train", "demo", "--show-recipe", "--json", *SMALL))
+    rows = json.loads(cli("train", "demo", "--show-recipe", "--json", *ALONE))
     origins = {row["setting"]: row["origin"] for row in rows}
     assert all(origins.values()) and origins["steps"] != origins["lr"]
-    cli("train", "demo", "--out", "run", *SMALL)
+    cli("train", "demo", "--out", "run", *ALONE)
     assert kgc_pyg.load("run").record["recipe_origins"] == origins
-    assert origins["steps"] in cli("train", "demo", "--show-recipe", *SMALL)
+    assert origins["steps"] in cli("train", "demo", "--show-recipe", *ALONE)
 
 
 @pytest.mark.parametrize("stored", ["new", "format-1-reade"])
@@ -274,7 +279,7 @@ ODD = ["a\r=2+2", "Na+;-K", "=1+1", "{=A1}", "x;-cmd|'/c calc'!A0", "é"]
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "jsonl", "parquet", "xlsx"])
 def test_answers_are_written_in_the_format_of_the_files_name(cli, suffix):
     graph = kgc_pyg.read([("hub", "has", name) for name in ODD], holdout=0)
-    kgc_pyg.train(graph, settings={"steps": 1}, out="run", progress=False)
+    kgc_pyg.train(graph, "optice", settings={"steps": 1}, out="run", progress=False)
     out = f"a.{suffix}"
     cli("predict", "run", "--head", "hub", "--relation", "has", "--include-known", "--out", out)
     expected = set(ODD)
@@ -334,7 +339,7 @@ def test_a_file_of_types_narrows_the_answers(cli):
     names = kgc_pyg.read(family_trees()).entity_names
     rows = [(x, "city" if x in cities else "person" if " " in x else "country") for x in names]
     pd.DataFrame(rows, columns=["name", "type"]).to_csv("types.csv", index=False)
-    cli("train", "demo", "--types", "types.csv", "--out", "run", *SMALL)
+    cli("train", "demo", "--types", "types.csv", "--out", "run", *ALONE)
     assert "Entity types" in cli.errors
     ask = "predict", "run", "--head", "Ada Berg", "--relation", "lives in", "-k", 999, "--json"
     for options in ((), ("--type", "city")):
@@ -352,3 +357,35 @@ def test_a_labelled_file_is_scored_whole_and_gives_calibration_its_false_rows(cl
     Path("pairs.csv").write_text("Oslo,Norway\nOslo,Japan\n")
     scored = cli("predict", "run", "--triples", "pairs.csv", "--relation", "city in", "--json")
     assert [row["known"] for row in json.loads(scored)] == [True, False]
+
+
+def test_reasons_and_probabilities_travel_in_every_format(cli):
+    gone = ("Ben Berg", "married to", "Ada Berg")
+    facts = [fact for fact in family_trees() if fact != gone]
+    write_spreadsheet("facts.csv", [[x.replace("Oslo", "=Oslo\x1b") for x in row] for row in facts])
+    trained = json.loads(cli("train", "facts.csv", "--out", "run", "--json", *SMALL))
+    assert trained["model"] == "optice + evidence"
+    assert trained["mrr"] > trained["without_evidence"]["mrr"]
+
+    asked = "--head", gone[0], "--relation", gone[1]
+    first = json.loads(cli("explain", "run", *asked, "--tail", gone[2], "--json"))[0]
+    assert first["rule"] == "married to(X, Y) ← married to(Y, X)"
+    assert first["facts"] == [list(gone[::-1])] and first["support"] <= first["cases"]
+    assert first["rule"] in cli("explain", "run", *asked, "--tail", gone[2])
+    assert first["rule"] in cli("rules", "run", "--relation", gone[1])
+    assert first["rule"] in cli("predict", "run", *asked, "--explain").splitlines()[2]
+
+    (found,) = json.loads(cli("predict", "run", "--head", gone[0], "-k", "1", "--json"))
+    assert found["tail"] == gone[2] and found["reasons"][0]["rule"] == first["rule"]
+    assert "one true fact in twenty" in found["probability_means"]
+    readers = {
+        "csv": pd.read_csv,
+        "xlsx": partial(pd.read_excel, engine="openpyxl"),
+        "parquet": pd.read_parquet,
+    }
+    for form, read in readers.items():
+        cli("predict", "run", "--discover", "--out", f"found.{form}")
+        best = read(f"found.{form}").iloc[0]
+        assert first["rule"] in str(best["reasons"]) and "twenty" in best["probability_means"]
+    for shown in (cli("rules", "run", "-k", "9999"), cli("audit", "run", "-k", "400")):
+        assert "=Oslo\\x1b" in shown and "\x1b" not in shown

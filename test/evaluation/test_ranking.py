@@ -28,7 +28,7 @@ def test_ranks_equal_a_plain_loop_over_forward(variant, blocks):
 
 def test_metrics_of_a_trained_model_on_umls_equal_a_plain_loop(benchmark_graph):
     graph = benchmark_graph("umls")
-    run = kgc_pyg.train(graph, settings={"steps": 150}, progress=False, device="cpu")
+    run = kgc_pyg.train(graph, "optice", settings={"steps": 150}, progress=False, device="cpu")
     rank = plain_ranks(run.model, graph)
     expected = {"mrr": (1 / rank).mean().item(), "mr": rank.mean().item()}
     expected |= {f"hits@{k}": (rank <= k).double().mean().item() for k in (1, 3, 10)}

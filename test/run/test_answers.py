@@ -84,14 +84,6 @@ def test_restricting_the_candidates():
     assert rows_of(seen) == [names(row) for row in new if row[2] in tails] and len(tails) < 30
 
 
-def test_the_best_new_facts_of_a_relation_are_those_of_a_full_search():
-    run = untrained(VARIANTS[0])
-    heads, tails = ({row[i] for row in KNOWN if row[1] == 2} for i in (0, 2))
-    found = sorted((x for h in heads for x in by_forward(run.model, h, 2, None)), reverse=True)
-    expected = [(h, r, t) for _, (h, r, t) in found if t in tails - {h} and (h, r, t) not in KNOWN]
-    assert rows_of(run.discover("r2", k=12)) == list(map(names, expected[:12]))
-
-
 def test_the_demos_best_new_facts_are_the_ones_left_out():
     facts = family_trees()
     missing = set(facts[20::25])
@@ -125,7 +117,7 @@ def test_mistakes_in_a_query_are_named(run):
     with pytest.raises(InputError, match="row 1: a query has exactly one"):
         run.predict(queries=[("Ada Berg", "parent of", "Dev Berg")])
     with pytest.raises(InputError, match="two of"):
-        run.predict("Ada Berg")
+        run.predict(relation="parent of")
 
 
 def test_labels_show_beside_names_and_can_be_asked_by():

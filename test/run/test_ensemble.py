@@ -63,7 +63,10 @@ def test_the_test_split_has_no_say_in_the_weights():
 
 
 def test_two_seeds_share_a_split_and_can_be_joined():
-    runs = [kgc_pyg.train(family_trees(), settings=SMALL, seed=x, progress=False) for x in (0, 1)]
+    runs = [
+        kgc_pyg.train(family_trees(), "optice", settings=SMALL, seed=x, progress=False)
+        for x in (0, 1)
+    ]
     assert torch.equal(runs[0].graph.test_triples, runs[1].graph.test_triples)
     assert not torch.equal(runs[0].model.node_emb.weight, runs[1].model.node_emb.weight)
     assert kgc_pyg.ensemble(runs).record["title"] == "ensemble of optice, optice"
@@ -72,8 +75,10 @@ def test_two_seeds_share_a_split_and_can_be_joined():
 def test_resuming_an_ensemble_gets_advice_that_works(members, demo, tmp_path):
     kgc_pyg.ensemble(members[:2], out=tmp_path)
     with pytest.raises(InputError, match="nothing to resume.*--overwrite"):
-        kgc_pyg.train(demo, settings=SMALL, out=tmp_path, resume=True)
-    kgc_pyg.train(demo, settings=SMALL, out=tmp_path, resume=True, overwrite=True, progress=False)
+        kgc_pyg.train(demo, "optice", settings=SMALL, out=tmp_path, resume=True)
+    kgc_pyg.train(
+        demo, "optice", settings=SMALL, out=tmp_path, resume=True, overwrite=True, progress=False
+    )
     assert kgc_pyg.load(tmp_path).record["title"] == "optice"
 
 

@@ -61,7 +61,9 @@ def films():
     for edge in (("film", "composer", "person"), ("person", "born in", "country")):
         ends = [torch.randint(sizes[kind], (200,), generator=generator) for kind in edge[::2]]
         data[edge].edge_index = torch.stack(ends)
-    return kgc_pyg.train(data, settings={"steps": 2, "hidden_channels": 8}, progress=False)
+    return kgc_pyg.train(
+        data, "optice", settings={"steps": 2, "hidden_channels": 8}, progress=False
+    )
 
 
 def kinds(column):

@@ -14,8 +14,8 @@ SMALL = {"settings": {"steps": 12, "hidden_channels": 8}, "device": "cpu"}
 
 def test_the_written_recipe_repeats_the_best_trial(demo, tmp_path):
     result = kgc_pyg.tune(demo, trials=3, out=tmp_path / "mine.toml", **SMALL)
-    assert result["start_mrr"] == kgc_pyg.train(demo, **SMALL).metrics["valid"]["mrr"]
-    again = kgc_pyg.train(demo, recipe=tmp_path / "mine.toml", device="cpu")
+    assert result["start_mrr"] == kgc_pyg.train(demo, "optice", **SMALL).metrics["valid"]["mrr"]
+    again = kgc_pyg.train(demo, "optice", recipe=tmp_path / "mine.toml", device="cpu")
     assert again.metrics["valid"]["mrr"] == result["valid_mrr"] >= result["start_mrr"]
 
 

@@ -1,5 +1,6 @@
 """Answering queries by id. `Run` adds the names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +19,6 @@ from kgc_pyg.nn.scoring import Scorer
 
 Found = tuple[Tensor, Tensor, Tensor]  # the query of each answer, `[n, 3]` triples, and scores
 MAX_ANSWERS = 50_000_000
-MAX_PAIRS = 10**11
 _CACHE_BYTES = 2**31
 _RELATION_ROWS = 2**20
 
@@ -31,6 +31,8 @@ class Selection:
     candidates: Tensor | None = None
     seen_in_role: bool = False
     include_known: bool = False
+    #: Scores `[n, 3]` triples so that they compare across relations, where the scorer's do not.
+    across_relations: Callable[[Tensor], Tensor] | None = None
 
 
 class Answers:
@@ -121,7 +123,8 @@ class Answers:
         for rows in torch.arange(len(queries)).split(max(_RELATION_ROWS // size, 1)):
             triples = queries[rows].repeat_interleave(len(relations), dim=0)
             triples[:, 1] = relations.repeat(len(rows))
-            scores = self.score(triples).masked_fill(~self._fit(triples, selection), -torch.inf)
+            scores, fits = torch.full((len(triples),), -torch.inf), self._fit(triples, selection)
+            scores[fits] = (selection.across_relations or self.score)(triples[fits])
             best, column = scores.view(len(rows), -1).topk(min(selection.k, len(relations)))
             parts.append(_listed(rows, queries, best, relations[column]))
         query, triples, scores = map(torch.cat, zip(*parts))
@@ -139,32 +142,6 @@ class Answers:
         if selection.seen_in_role:
             fits &= self.known.count(head, rel) * self.known.count(tail, inverse) > 0
         return fits.cpu()
-
-    def new_facts(self, relations: list[int], k: int) -> tuple[Tensor, Tensor]:
-        """For each relation, the best `k` unknown triples between its known heads and tails."""
-        size = self.graph.num_relations
-        ends = [(self.seen_as_answer(r + size), self.seen_as_answer(r)) for r in relations]
-        pairs = sum(len(heads) * len(tails) for heads, tails in ends)
-        if pairs > MAX_PAIRS:
-            raise InputError(
-                f"That means scoring {pairs:,} pairs, and the limit is {MAX_PAIRS:,}. Ask for one "
-                "relation, or give a file of queries."
-            )
-        parts = [(torch.zeros(0, 3, dtype=torch.long), torch.zeros(0))]
-        for relation, (heads, tails) in zip(relations, ends):
-            sweep, best = self.sweep.among(tails), parts[0]
-            for chunk in heads.split(max(_RELATION_ROWS // min(k + 1, len(tails) + 1), 1)):
-                queries = torch.stack([chunk, chunk * 0 + relation, chunk * 0 + MISSING], dim=1)
-                found = top_k(sweep, chunk, queries[:, 1], k + 1, self.known)
-                _, triples, scores = _listed(torch.arange(len(chunk)), queries, *found)
-                # A symmetric relation gives every entity a high score with itself.
-                other = triples[:, 0] != triples[:, 2]
-                triples, scores = map(torch.cat, zip(best, (triples[other], scores[other])))
-                scores, order = scores.topk(min(k, len(scores)))
-                best = triples[order], scores
-            parts.append(best)
-        triples, scores = map(torch.cat, zip(*parts))
-        return triples, scores
 
 
 def directed(queries: Tensor, num_relations: int) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,6 @@ from kgc_pyg.run.folder.files import (
     read_record,
     read_run,
     reading,
-    update_record,
     write_run,
 )
 from kgc_pyg.run.folder.target import check_target, locked
@@ -21,6 +20,5 @@ __all__ = [
     "read_record",
     "read_run",
     "reading",
-    "update_record",
     "write_run",
 ]

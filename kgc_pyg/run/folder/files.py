@@ -26,7 +26,7 @@ CHECKPOINT = "checkpoint.safetensors"
 #: Each stage's tensors, by the first word of their file's name.
 StageTensors = Mapping[str, Mapping[str, Tensor]]
 
-_DATA = r"(weights|evidence|graph)-[0-9a-f]{8}\.safetensors|names-[0-9a-f]{8}\.json"
+_DATA = r"(weights|evidence|calibration|graph)-[0-9a-f]{8}\.safetensors|names-[0-9a-f]{8}\.json"
 DATA_FILE = re.compile(_DATA)
 #: What a killed writer leaves. The second kind is safetensors' own.
 SCRATCH_FILE = re.compile(
@@ -92,11 +92,6 @@ def write_run(
             with suppress(PermissionError):
                 path.unlink()
     return written
-
-
-def update_record(folder: Path, changes: Record) -> None:
-    """Changes `run.json` alone, so the folder keeps its format version."""
-    _write_json(folder / RECORD, json.loads((folder / RECORD).read_bytes()) | changes, indent=1)
 
 
 @contextmanager

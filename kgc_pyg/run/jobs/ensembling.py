@@ -16,7 +16,7 @@ from kgc_pyg.run.jobs import fitting
 from kgc_pyg.run.load import load
 from kgc_pyg.run.record import Record, unfinished
 from kgc_pyg.run.run import Run
-from kgc_pyg.run.stages import EnsembleStage, Job
+from kgc_pyg.run.stages import EnsembleStage, EvidenceStage, Job, Stage
 from kgc_pyg.training.parallel import choose_device
 
 logger = logging.getLogger("kgc_pyg")
@@ -32,6 +32,7 @@ def _same(a: KnowledgeGraph, b: KnowledgeGraph) -> bool:
 def ensemble(
     runs: Sequence[Run | str | os.PathLike],
     *,
+    evidence: bool | None = None,
     out: str | os.PathLike | None = None,
     device: str | torch.device | None = None,
     overwrite: bool = False,
@@ -41,6 +42,7 @@ def ensemble(
 
     Args:
         runs: Two or more runs or run folders, trained on the same splits of the same graph.
+        evidence: Whether to fit evidence over the ensemble. By default, if a member has it.
         out: The run folder, which holds every member and stands alone.
 
     The other arguments are those of `kgc_pyg.train`.
@@ -67,7 +69,11 @@ def ensemble(
         raise InputError("An ensemble is weighted on validation triples, and these runs have none.")
 
     device = choose_device(device)
-    stages = [EnsembleStage(Ensemble(models, graph.num_relations).to(device).eval(), records)]
+    stages: list[Stage] = [
+        EnsembleStage(Ensemble(models, graph.num_relations).to(device).eval(), records)
+    ]
+    if any(x.stages[-1].evidence for x in members) if evidence is None else evidence:
+        stages.append(EvidenceStage())
     job = Job(graph, device, {"hardware": fitting.hardware(device)})
     run = Run(stages, graph, fitting.fit(stages, job, test))
     if note := unfinished(run.record):

@@ -33,7 +33,7 @@ def describe(stages: Sequence[Stage]) -> Record:
     record: Record = {}
     for stage in stages:
         record |= stage.describe()
-    title = " + ".join(stage.title for stage in stages)
+    title = " + ".join(stage.title for stage in stages if stage.title)
     return record | {"title": title, "stages": [stage.kind for stage in stages]}
 
 

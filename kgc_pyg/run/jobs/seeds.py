@@ -41,7 +41,7 @@ class Repeats:
 
 def train_seeds(
     graph: Any,
-    model: str = "optice",
+    model: str | None = None,
     *,
     seeds: Sequence[int],
     out: str | os.PathLike | None = None,
@@ -57,7 +57,7 @@ def train_seeds(
     """
     if len(set(seeds)) < max(len(seeds), 2):
         raise InputError(f"--seeds takes two or more different seeds, not {[*seeds]}.")
-    if not isinstance(model, str):
+    if not isinstance(model, str | None):
         raise InputError("Several seeds need a model's name, since each builds its own model.")
     targets: dict[int, Path] = {}
     if out is not None:

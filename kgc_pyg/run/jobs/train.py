@@ -24,21 +24,23 @@ from kgc_pyg.run.jobs.resuming import AnotherJob, find_earlier
 from kgc_pyg.run.load import load
 from kgc_pyg.run.record import Record
 from kgc_pyg.run.run import Run
-from kgc_pyg.run.stages import EmbeddingStage, Job, Stage
+from kgc_pyg.run.stages import EmbeddingStage, EvidenceStage, Job, RulesStage, Stage
 from kgc_pyg.training.parallel import choose_device, join
 from kgc_pyg.training.prepare import prepare
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import RecipeSource
 from kgc_pyg.training.storage import describe
 
+DEFAULT_MODEL, RULES = "optice", "rules"
 TAKEN = "Go on with --resume, replace it with --overwrite, or name another --out."
 logger = logging.getLogger("kgc_pyg")
 
 
 def train(
     graph: Any,
-    model: str | KGEModel = "optice",
+    model: str | KGEModel | None = None,
     *,
+    evidence: bool | None = None,
     recipe: RecipeSource = None,
     settings: Mapping[str, Any] | None = None,
     out: str | os.PathLike | None = None,
@@ -54,7 +56,10 @@ def train(
 
     Args:
         graph: A `KnowledgeGraph`, a data set's name, or anything that `kgc_pyg.read` takes.
-        model: A model's name, or any `KGEModel`, which is then trained in place.
+        model: A model's name, or any `KGEModel`, which is then trained in place. `rules` is
+            evidence with no embeddings. By default, OpticE with evidence.
+        evidence: Whether to re-rank the model's answers by rules and counts from the graph. By
+            default, only where no model is named.
         recipe: `quick` (the default), `auto`, `best`, `paper`, a TOML file or a dictionary.
         settings: Changes to the recipe, such as `{"lr": 0.01}`.
         out: The run folder. With none, nothing is written.
@@ -71,6 +76,10 @@ def train(
         raise InputError(f"--max-minutes must be above 0, not {max_minutes}.")
     if resume and out is None:
         raise InputError("--resume needs --out.")
+    wants_evidence, model = (
+        model is None if evidence is None else evidence,
+        DEFAULT_MODEL if model is None else model,
+    )
     if not isinstance(model, (str, KGEModel)):
         raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
     device, settings = choose_device(device), settings or {}
@@ -85,6 +94,10 @@ def train(
         check_fit(instance, graph)
     name = model.lower() if isinstance(model, str) else describe(model).name
     record: Record = {"model": name, "seed": seed, "max_minutes": max_minutes}
+    if name == RULES and (evidence is False or settings or recipe not in (None, "quick", "auto")):
+        raise InputError("--model rules takes no --recipe, --set or --no-evidence.")
+    if evidence is not None and name != RULES:
+        record["stages"] = [EmbeddingStage.kind, *([EvidenceStage.kind] if evidence else [])]
     checkpoint = None
     if target is not None and resume:
         try:
@@ -100,12 +113,16 @@ def train(
         if earlier is not None:
             record, graph, checkpoint = earlier.job, earlier.graph, earlier.checkpoint
             recipe, settings = earlier.recipe, {}
+            wants_evidence = EvidenceStage.kind in record["stages"]
 
-    stages = _plan(graph, model, recipe, settings, seed, device)
+    stages: list[Stage] = [RulesStage()]
+    if name != RULES:
+        stages = [_embedding_stage(graph, model, recipe, settings, seed, device)]
+        stages += [EvidenceStage()] if wants_evidence else []
     record = record | fitting.describe(stages)
     record |= {"data": fitting.fingerprint(graph), "hardware": fitting.hardware(device, processes)}
     job = Job(graph, device, record, seed, max_minutes, progress and rank == 0, None, checkpoint)
-    if not len(graph.valid_triples) and rank == 0:
+    if not len(graph.valid_triples) and rank == 0 and name != RULES:
         logger.warning(
             "Nothing could be held out for validation, so training uses all %s training "
             "triples and keeps its last weights.",
@@ -124,16 +141,15 @@ def train(
     return Run(stages, graph, record, shared=instance is not None)
 
 
-def _plan(
+def _embedding_stage(
     graph: KnowledgeGraph,
     model: str | KGEModel,
     recipe: RecipeSource,
     settings: Mapping[str, Any],
     seed: int,
     device: torch.device,
-) -> list[Stage]:
-    """The stages of the run, not yet fitted."""
+) -> Stage:
     built, chosen = prepare(graph, model, recipe, settings, seed, device)
     if isinstance(recipe, Recipe) and not settings:  # a resumed job's, which knows its layers
         chosen = replace(chosen, origins=chosen.origins | recipe.origins)
-    return [EmbeddingStage(built, chosen)]
+    return EmbeddingStage(built, chosen)

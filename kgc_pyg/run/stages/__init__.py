@@ -6,17 +6,22 @@ from kgc_pyg.run.record import Record
 from kgc_pyg.run.stages.base import Job, Stage, Stored, scorers, scoring
 from kgc_pyg.run.stages.embedding import EmbeddingStage
 from kgc_pyg.run.stages.ensemble import EnsembleStage
+from kgc_pyg.run.stages.evidence import EvidenceStage, RulesStage
 from kgc_pyg.training.recipes import stored_recipe
 from kgc_pyg.training.storage import describe
 
 #: Each class by the name that `run.json` lists under `stages`.
-STAGES: dict[str, type[Stage]] = {cls.kind: cls for cls in (EmbeddingStage, EnsembleStage)}
+STAGES: dict[str, type[Stage]] = {
+    cls.kind: cls for cls in (EmbeddingStage, EnsembleStage, EvidenceStage, RulesStage)
+}
 
 __all__ = [
     "STAGES",
     "EmbeddingStage",
     "EnsembleStage",
+    "EvidenceStage",
     "Job",
+    "RulesStage",
     "Stage",
     "Stored",
     "scorers",

@@ -12,6 +12,7 @@ from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.evaluation import inference
+from kgc_pyg.evidence.fitted import Evidence
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.run.folder.checkpoint import Checkpoint
 from kgc_pyg.run.folder.recorder import Recorder
@@ -66,11 +67,13 @@ class Stage(ABC):
     needs_entities: ClassVar[bool] = True
     #: The first stage's is `run.model`.
     model: KGEModel | None = None
+    #: What it has mined from the facts, if anything.
+    evidence: Evidence | None = None
 
     @property
     @abstractmethod
     def title(self) -> str:
-        """Its part of the run's title."""
+        """Its part of the run's title, which is empty if it changes no answer."""
 
     def reserved_minutes(self, job: Job) -> float:
         """How much of `job.max_minutes` the stages below must leave to this one."""
@@ -83,6 +86,10 @@ class Stage(ABC):
     @abstractmethod
     def scorer(self, graph: KnowledgeGraph, facts: Triples, below: Scorer | None) -> Scorer:
         """Scores the entities of `graph`, given some `facts` in its ids."""
+
+    def out_of_fold(self, scorer: Scorer) -> Scorer:
+        """Its `scorer`, as it must be for the validation split, if it learnt from that."""
+        return scorer
 
     @abstractmethod
     def describe(self) -> Record:

@@ -40,3 +40,9 @@ def progress_bar(title: str, enabled: bool) -> Iterator[Callable[[Position], Non
 
     with bar:
         yield show
+
+
+def step_lines(title: str, enabled: bool) -> Callable[[str], None]:
+    """Gives a function that prints a line for each step of a job."""
+    console = Console(stderr=True, markup=False, highlight=False, quiet=not enabled)
+    return lambda step: console.print(f"{title}: {step}")

@@ -1,0 +1,1 @@
+"""Answering from the graph itself: rules, features, a ranker, probabilities and explanations."""

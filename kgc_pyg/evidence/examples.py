@@ -1,0 +1,96 @@
+"""Queries whose answers the evidence has not seen, to fit a ranker on."""
+
+import math
+import time
+from dataclasses import dataclass, fields
+
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kgc_pyg.data.graph import Triples
+from kgc_pyg.data.keys import pack
+from kgc_pyg.data.known import KnownTriples, both_sides
+from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner, Size
+from kgc_pyg.evidence.network import Network, fit
+from kgc_pyg.evidence.path_features import NONE
+
+_BATCH = 64
+_SMOOTHING = 0.02
+_LEAST_STEPS = 100
+
+
+@dataclass
+class Examples:
+    """Attributes:
+    anchor, relation, candidates, features, scores: The queries, as in `Shortlists`.
+    true: `[queries, n]`, which candidates are hidden answers.
+    hidden: `[queries]`, how many hidden answers each has, on its shortlist or not.
+    """
+
+    anchor: Tensor
+    relation: Tensor
+    candidates: Tensor
+    features: Tensor
+    scores: Tensor
+    true: Tensor
+    hidden: Tensor
+
+    @classmethod
+    def of(
+        cls, examiner: Examiner, hidden: Triples, size: Size, most: int, deadline: float = math.inf
+    ) -> "Examples":
+        """Asks a random `most` of the queries of `hidden` facts, or as many as time allows."""
+        facts = examiner.facts.known
+        anchor, relation, _ = both_sides(hidden, facts.num_relations)
+        # A query with many hidden answers is the likelier to be taken, as it weighs more.
+        keys = pack((anchor, relation), [2 * facts.num_relations])
+        order = torch.randperm(len(keys))
+        order = order[~torch.from_numpy(pd.Index(keys[order].numpy()).duplicated())][:most]
+        answers = KnownTriples(hidden, facts.num_nodes, facts.num_relations)
+        parts = []
+        for rows in order.split(QUERIES_AT_ONCE):
+            query = anchor[rows], relation[rows]
+            candidates, features, scores, _ = examiner.shortlists(*query, size)
+            true = answers.contains(anchor[rows, None], relation[rows, None], candidates)
+            true &= candidates != NONE
+            parts.append(cls(*query, candidates, features, scores, true, answers.count(*query)))
+            if time.perf_counter() > deadline:
+                break
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: list["Examples"]) -> "Examples":
+        return cls(*(torch.cat([getattr(x, field.name) for x in parts]) for field in fields(cls)))
+
+    def sample(self) -> Tensor:
+        """The features of some real candidates."""
+        rows = slice(None, None, len(self.anchor) // 1000 + 1)
+        return self.features[rows][self.candidates[rows] != NONE]
+
+    def teach(self, network: Network, chosen: Tensor, epochs: float, lr: float) -> None:
+        """Fits on the `chosen` queries: a softmax of each answer against the false candidates."""
+        rows = (chosen & self.true.any(dim=1)).nonzero()[:, 0]
+        if not len(rows):
+            return
+        no_rival = self.true | (self.candidates == NONE)
+
+        def loss(network: Network, index: Tensor) -> Tensor:
+            batch = rows[index]
+            scores = network(self.features[batch], self.relation[batch])
+            rivals = scores.masked_fill(no_rival[batch], -1e9).logsumexp(dim=1, keepdim=True)
+            # A graph with few exceptions would otherwise drive the scores apart without end.
+            real = self.candidates[batch] != NONE
+            mean = (scores * real).sum(dim=1, keepdim=True) / real.sum(dim=1, keepdim=True)
+            losses = F.softplus(rivals - scores) + _SMOOTHING * (scores - mean).relu()
+            return (losses * self.true[batch]).sum() / len(batch)
+
+        steps = max(round(epochs * len(rows) / _BATCH), _LEAST_STEPS)
+        fit(network, loss, len(rows), _BATCH, steps, lr)
+
+    def mrr(self, scores: Tensor) -> float:
+        """Under `[queries, n]` scores. An answer that is not on its shortlist counts as 0."""
+        rivals = -scores.masked_fill(self.true, -torch.inf).sort(dim=1, descending=True).values
+        above, up_to = (torch.searchsorted(rivals, -scores, right=x) for x in (False, True))
+        return ((2 / (2 + above + up_to))[self.true].sum() / self.hidden.sum()).item()

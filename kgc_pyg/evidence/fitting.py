@@ -1,0 +1,217 @@
+"""Fitting the evidence: mining, practice on hidden training facts, and the validation split."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from kgc_pyg.data.draws import stable_numbers
+from kgc_pyg.data.graph import KnowledgeGraph, Triples
+from kgc_pyg.data.mirrors import mirrored_relations
+from kgc_pyg.evidence.examiner import Examiner, Facts, Size
+from kgc_pyg.evidence.examples import Examples
+from kgc_pyg.evidence.features import FEATURES, columns_of
+from kgc_pyg.evidence.fitted import WITH_MODEL, WITHOUT_MODEL, Evidence
+from kgc_pyg.evidence.gaps import fit_gaps
+from kgc_pyg.evidence.mirrors import mirror_shares, mirrors_first
+from kgc_pyg.evidence.network import Committee, Network
+from kgc_pyg.evidence.patterns import Patterns
+from kgc_pyg.evidence.ranker import FOLDS, fold_of, rank
+from kgc_pyg.nn.scoring import Scorer
+
+MIN_VALIDATION = 30  # triples
+_FULL_EFFORT_SECONDS, _USUAL_FACTS = 140, 100_000  # of one core, from that size up
+_LEAST_EFFORT = 0.05
+_AMPLE_EFFORT = 0.5  # below which there is no practice, and probabilities wait for their first use
+_PARTS = 8  # of the training facts, of which one is hidden at a time
+_NEWCOMERS = 0.015
+_PRACTICE_SIZE = Size(16, 48)
+_PRACTICE_QUERIES = 40_000
+_VALIDATION_QUERIES = 24_000
+
+
+def seconds_wanted(graph: KnowledgeGraph) -> float:
+    """About how long fitting takes at full effort."""
+    size = graph.num_edges / _USUAL_FACTS
+    return _FULL_EFFORT_SECONDS * min(0.15 + size, max(size / 20, 1)) / torch.get_num_threads()
+
+
+def mined_evidence(graph: KnowledgeGraph, facts: Facts, effort: float = 1.0) -> Evidence:
+    """The patterns of the training `facts`, with nothing fitted yet."""
+    return Evidence(Patterns.mined(facts.graph, effort), mirrored_relations(graph.rows("train")))
+
+
+def without_some(
+    graph: KnowledgeGraph, triples: Tensor, hidden: Tensor, effort: float = 1.0
+) -> tuple[Facts, Patterns]:
+    """The triples that are not `hidden`, and their patterns, mined afresh."""
+    facts = Facts(_columns(triples[~hidden]), graph.num_nodes, graph.num_relations)
+    return facts, Patterns.mined(facts.graph, effort)
+
+
+def _columns(rows: Tensor) -> Triples:
+    head, relation, tail = rows.T.contiguous()
+    return head, relation, tail
+
+
+@dataclass
+class _Budget:
+    """Turns a time limit into sizes, and into deadlines in case the machine is slow."""
+
+    effort: float = 1.0
+    start: float = field(default_factory=time.perf_counter)
+    seconds: float = math.inf
+
+    @classmethod
+    def of(cls, graph: KnowledgeGraph, seconds: float | None) -> "_Budget":
+        if seconds is None:
+            return cls()
+        return cls(min(max(seconds / seconds_wanted(graph), _LEAST_EFFORT), 1.0), seconds=seconds)
+
+    def deadline(self, share: float) -> float:
+        return self.start + share * self.seconds
+
+
+def fit_evidence(
+    graph: KnowledgeGraph,
+    model: Scorer | None,
+    seconds: float | None = None,
+    show: Callable[[str], None] = lambda _: None,
+    without: tuple[str, ...] = (),
+) -> Evidence:
+    """Use it under `inference`, with torch seeded. The test split plays no part.
+
+    Args:
+        model: The scorer to improve on. Its own training facts are too easy to learn from, so the
+            ranker is fitted on the validation split. With none, the training facts are enough.
+        seconds: The time to stay within.
+        show: Is told what each step is.
+        without: Groups of features that the ranker must not see, for an ablation.
+    """
+    budget = _Budget.of(graph, seconds)
+    show("mining rules")
+    facts = Facts(graph.triples("train"), graph.num_nodes, graph.num_relations)
+    evidence = mined_evidence(graph, facts, budget.effort)
+    evidence.size = WITHOUT_MODEL if model is None else WITH_MODEL
+    if model is not None and len(graph.valid_triples) < MIN_VALIDATION:
+        evidence.report["unused"] = f"it needs {MIN_VALIDATION} validation triples to learn from"
+        return evidence
+
+    examiner = Examiner(facts, evidence.patterns, model)
+    blind = [column for group in without for column in columns_of(group)]
+    ample, network = budget.effort >= _AMPLE_EFFORT, None
+    if model is None or ample:
+        show("practising on hidden training facts")
+        network = _practised(graph, evidence, model is not None, blind, budget)
+    if model is not None:
+        show("learning from the validation split")
+        _learn_from_validation(graph, evidence, examiner, network, blind, budget)
+    elif network is not None:
+        evidence.ranker.append(network)
+    else:
+        evidence.report["unused"] = "no hidden fact could be found again from the others"
+    if ample and time.perf_counter() < budget.deadline(0.85):
+        show("fitting probabilities")
+        evidence = with_gaps(graph, evidence, examiner)
+    return evidence
+
+
+def with_gaps(graph: KnowledgeGraph, evidence: Evidence, examiner: Examiner) -> Evidence:
+    """Adds the networks that give probabilities. `examiner` has the training facts.
+
+    With too few validation triples, some training facts are hidden in their place. A model has
+    seen those, so it then plays no part.
+    """
+    hidden, with_model = graph.valid_triples, len(graph.valid_triples) >= MIN_VALIDATION
+    absent = 2 * len(hidden) / (graph.num_edges + 2 * len(hidden))  # as many for testing
+    if not with_model:
+        triples = graph.rows("train")
+        chosen = _fold_numbers(graph, evidence) < 1 / _PARTS
+        chosen &= not chosen.all()
+        hidden, absent = triples[chosen], chosen.float().mean().item()
+        examiner = Examiner(*without_some(graph, triples, chosen), None)
+    report = evidence.report | {"gaps_use_model": with_model, "gaps_absent": absent}
+    return replace(evidence, gaps=fit_gaps(examiner, hidden, absent), report=report)
+
+
+def _fold_numbers(graph: KnowledgeGraph, evidence: Evidence) -> Tensor:
+    """A random number for each training fact. Mirrors share one if they do so in the split."""
+    names, seed = (graph.entity_names, graph.relation_names), int(torch.randint(1, 2**31, ()))
+    mirrors = evidence.mirrors if _holds_mirrors_together(graph) else []
+    return stable_numbers(graph.rows("train"), *names, seed, mirrors)
+
+
+def _holds_mirrors_together(graph: KnowledgeGraph) -> bool:
+    return getattr(graph, "reading", {}).get("split", {}).get("kind") == "made"
+
+
+def _practised(
+    graph: KnowledgeGraph, evidence: Evidence, for_model: bool, blind: list[int], budget: _Budget
+) -> Network | None:
+    """A network fitted on hidden training facts, which needs no model and no validation split."""
+    size, share = (_PRACTICE_SIZE, 0.4) if for_model else (evidence.size, 0.6)
+    triples, numbers = graph.rows("train"), _fold_numbers(graph, evidence)
+    found, left = [], round(budget.effort * _PRACTICE_QUERIES)
+    deadline = budget.deadline(share)
+    for part in range(_PARTS):
+        # A few entities lose most of their facts, so that the ranker has met newcomers too.
+        newcomer = (torch.rand(graph.num_nodes) < _NEWCOMERS)[triples[:, ::2]].any(dim=1)
+        place = (numbers * _PARTS - part) % _PARTS
+        hidden = place < torch.where(newcomer, 0.75 * _PARTS, 1)
+        if hidden.all() or not hidden.any():
+            continue
+        examiner = Examiner(*without_some(graph, triples, hidden, budget.effort), None)
+        found.append(Examples.of(examiner, _columns(triples[hidden]), size, left, deadline))
+        left -= len(found[-1].anchor)
+        # Mining again must be worth a whole part's examples.
+        if left < len(found[-1].anchor) or time.perf_counter() > deadline:
+            break
+    if not any(part.true.any() for part in found):
+        return None
+    examples, network = Examples.joined(found), Network(len(FEATURES), 2 * graph.num_relations)
+    del found
+    network.standardise(examples.sample())
+    network.spread[blind + (columns_of("model") if for_model else [])] = torch.inf
+    examples.teach(network, examples.hidden > 0, 2 if for_model else 3, 8e-3)
+    evidence.report["practice_queries"] = len(examples.anchor)
+    return network
+
+
+def _learn_from_validation(
+    graph: KnowledgeGraph,
+    evidence: Evidence,
+    examiner: Examiner,
+    practised: Network | None,
+    blind: list[int],
+    budget: _Budget,
+) -> None:
+    """Gives `evidence` a ranker, if one beats the model on queries that it was not fitted on."""
+    valid, deadline = graph.triples("valid"), budget.deadline(0.65)
+    examples = Examples.of(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
+    first = practised or Network(len(FEATURES), 2 * graph.num_relations)
+    if practised is None:
+        first.standardise(examples.sample())
+    else:
+        first.admit(examples.sample(), columns_of("model"))
+    first.spread[blind] = torch.inf
+    ranker = Committee(copy.deepcopy(first) for _ in range(FOLDS))
+    query = examples.anchor, examples.relation
+    for i, network in enumerate(ranker):
+        epochs, rate = 2 + 2 * budget.effort, 8e-3 if practised is None else 3e-3
+        examples.teach(network, fold_of(*query) != i, epochs, rate)
+
+    scores = rank(ranker, *query, examples.candidates, examples.features, out_of_fold=True)
+    alone, ranked = examples.mrr(examples.scores), examples.mrr(scores)
+    if not _holds_mirrors_together(graph):  # a benchmark may never ask for a missing mirror
+        shares = mirror_shares(evidence.mirrors, examiner.facts.known, *query, examples.candidates)
+        if examples.mrr(mirrors_first(scores, shares)) < ranked - 0.001:
+            evidence.mirrors = []
+    evidence.report["validation_queries"] = len(examples.anchor)
+    if ranked > alone:
+        evidence.ranker = ranker
+    else:
+        evidence.report["unused"] = "it did not beat the model alone on the validation split"

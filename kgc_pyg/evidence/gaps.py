@@ -1,0 +1,201 @@
+"""The chance that a triple is a fact which the graph lacks, and the likeliest such triples."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kgc_pyg.data.keys import pack, unpack
+from kgc_pyg.data.known import KnownTriples
+from kgc_pyg.data.mirrors import Mirror
+from kgc_pyg.errors import InputError
+from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner
+from kgc_pyg.evidence.features import FEATURES
+from kgc_pyg.evidence.judge import RIVALS, log_odds
+from kgc_pyg.evidence.mirrors import mirror_shares
+from kgc_pyg.evidence.network import Committee, Network, fit
+from kgc_pyg.evidence.path_features import NONE
+
+#: The share of the true facts that a graph is taken to lack.
+LACKING = 0.05
+MAX_PAIRS = 10**11
+_PLAUSIBLE = 0.03  # how often one of an entity's roles must go with a relation to ask for it
+_ANSWERED, _UNANSWERED, _ODD = 6000, 14_000, 1000  # queries to fit on
+_RANDOM_CANDIDATES = 4
+_BATCH, _EPOCHS, _LEAST_STEPS, _MEMBERS = 128, 3, 100, 3
+_FITTING_PAIRS = 2 * 10**9  # of a query and an entity, which a model scores
+
+
+def asked_sides(examiner: Examiner) -> Tensor:
+    """For each relation, the directed one that has fewer answers. Its triples are judged by it."""
+    tails, heads = torch.from_numpy(examiner.patterns.roles.mean).chunk(2)
+    return torch.arange(len(tails)) + len(tails) * (heads < tails)
+
+
+def as_queries(triples: Tensor, sides: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    head, relation, tail = triples.T
+    turned = sides[relation] != relation
+    return torch.where(turned, tail, head), sides[relation], torch.where(turned, head, tail)
+
+
+def as_triples(anchor: Tensor, relation: Tensor, candidates: Tensor, size: int) -> Tensor:
+    """`[n, 3]`, for the real ones among `[b, m]` candidates. `size` is the number of relations."""
+    row, column = (candidates != NONE).nonzero().T
+    triples = torch.stack([anchor[row], relation[row] % size, candidates[row, column]], dim=1)
+    return torch.where(relation[row, None] >= size, triples.flip(1), triples)
+
+
+def plausible_anchors(examiner: Examiner, relation: int) -> Tensor:
+    """The sorted entities that have a directed relation, or a role that goes with it."""
+    graph, roles = examiner.facts.graph, examiner.patterns.roles
+    entries = slice(*roles.first[relation : relation + 2])
+    plausible = np.zeros(graph.num_nodes, dtype=bool)
+    for role in (relation, *roles.other[entries][roles.share[entries] >= _PLAUSIBLE]):
+        groups = graph.by_relation[slice(*graph.first_of_relation[role : role + 2])]
+        plausible[graph.entity[groups]] = True
+    return torch.from_numpy(np.flatnonzero(plausible))
+
+
+def _sample(keys: Tensor, most: int) -> tuple[Tensor, Tensor]:
+    """Some keys, and how many each stands for."""
+    chosen = keys[torch.randperm(len(keys))[:most]]
+    return chosen, torch.full(chosen.shape, len(keys) / max(len(chosen), 1))
+
+
+def _fitting_queries(examiner: Examiner, valid: Tensor) -> tuple[Tensor, ...]:
+    """Anchors, relations and weights, which together stand for all plausible queries."""
+    sides, sizes = asked_sides(examiner), [examiner.facts.graph.num_nodes]
+    effort = min(1, _FITTING_PAIRS / sizes[0] / _UNANSWERED)
+    anchor, relation, _ = as_queries(valid, sides)
+    answered = pack((relation, anchor), sizes).unique()
+    total = sum(len(plausible_anchors(examiner, x)) for x in sides.tolist())
+    rate, drawn = min(effort * _UNANSWERED / total, 1.0), []
+    for x in sides.tolist():
+        anchors = plausible_anchors(examiner, x)
+        drawn.append(pack((x, anchors[torch.rand(len(anchors)) < rate]), sizes))
+    # A few senseless queries too, or the network would never learn what they look like.
+    odd = round(effort * _ODD)
+    drawn.append(
+        pack((sides[torch.randint(len(sides), (odd,))], torch.randint(sizes[0], (odd,))), sizes)
+    )
+    others = torch.cat(drawn).unique()
+    others = others[~torch.isin(others, answered)]
+    answered, weight = _sample(answered, round(effort * _ANSWERED))
+    relation, anchor = unpack(torch.cat([answered, others]), sizes)
+    return anchor, relation, torch.cat([weight, torch.full(others.shape, 1 / rate)])
+
+
+def fit_gaps(examiner: Examiner, valid: Tensor, absent: float) -> Committee:
+    """Fits the log odds that a triple is true, given that `examiner`'s facts lack it.
+
+    Such a triple is among the `valid` triples only some of the time: it may be a test triple, or
+    one of the facts that the graph lacks.
+
+    Args:
+        absent: The share of the graph's facts that `examiner` does not have.
+    """
+    known = examiner.facts.known
+    anchor, relation, weight = _fitting_queries(examiner, valid)
+    random = torch.randint(known.num_nodes, (len(anchor), _RANDOM_CANDIDATES))
+    random[known.contains(anchor[:, None], relation[:, None], random)] = NONE
+    candidates, features, *_ = examiner.shortlists(anchor, relation, RIVALS, random)
+    repeated = (candidates[:, :, None] == candidates[:, None]).tril(-1).any(dim=2)
+    real = (candidates != NONE) & ~repeated
+    held_out = KnownTriples(tuple(valid.T), known.num_nodes, known.num_relations)  # type: ignore[arg-type]
+    truth = held_out.contains(anchor[:, None], relation[:, None], candidates).float()
+    weights = real * (weight / weight.mean())[:, None]
+    facts = len(known.keys) / 2 / (1 - absent)
+    found_share = len(valid) / facts / (absent + LACKING / (1 - LACKING))
+
+    def loss(network: Network, index: Tensor) -> Tensor:
+        odds = network(features[index], relation[index])
+        found, missed = F.logsigmoid(odds), (-found_share * odds.sigmoid()).log1p()
+        return -(weights[index] * missed.lerp(found, truth[index])).sum() / len(index)
+
+    steps = max(_EPOCHS * len(anchor) // _BATCH, _LEAST_STEPS)
+    networks = Committee(Network(len(FEATURES), 2 * known.num_relations) for _ in range(_MEMBERS))
+    sample = features[::5].flatten(0, 1)
+    for network in networks:
+        network.standardise(sample)
+        torch.nn.init.constant_(network.last.bias, -5)
+        fit(network, loss, len(anchor), _BATCH, steps, 6e-3)
+    return networks
+
+
+@dataclass
+class Gaps:
+    """Use it under `inference`.
+
+    Attributes:
+        examiner: Over every fact that is known.
+        network: From `fit_gaps`.
+        mirrors: Relations whose facts were held out together.
+        regained: The share of the graph's facts that `examiner` has, and fitting did not.
+        allowed: Says which of `[n, 3]` triples can be true at all, as by their types.
+    """
+
+    examiner: Examiner
+    network: Committee
+    mirrors: Sequence[Mirror]
+    regained: float
+    allowed: Callable[[Tensor], Tensor]
+
+    def _chance(self, odds: Tensor, anchor: Tensor, relation: Tensor, answers: Tensor) -> Tensor:
+        """For `[b, m]` answers. None is one of the regained facts, which lowers their odds."""
+        lacking = LACKING / (1 - LACKING)
+        chance = (odds + np.log(lacking / (lacking + self.regained))).sigmoid()
+        # Of the mirrors that are missing, the graph lacks as many by chance as it does other facts.
+        share = mirror_shares(self.mirrors, self.examiner.facts.known, anchor, relation, answers)
+        return chance.maximum((lacking * share / (1 - share + 1e-9)).minimum(share))
+
+    def probability(self, triples: Tensor) -> Tensor:
+        queries = as_queries(triples, asked_sides(self.examiner))
+        anchor, relation, answer = queries
+        odds = log_odds(self.network, self.examiner.features(queries, RIVALS), relation)
+        chance = self._chance(odds[:, None], anchor, relation, answer[:, None])[:, 0]
+        return torch.where(
+            self.examiner.facts.known.contains(*queries), 1, chance * self.allowed(triples)
+        )
+
+    def _suggestions(self, anchor: Tensor, relation: Tensor) -> tuple[Tensor, Tensor]:
+        candidates, features, *_ = self.examiner.shortlists(anchor, relation, RIVALS)
+        odds = self.network(features, relation)
+        chance = self._chance(odds, anchor, relation, candidates)[candidates != NONE]
+        triples = as_triples(anchor, relation, candidates, self.examiner.facts.known.num_relations)
+        return triples, chance
+
+    def _best(self, found: Iterable[tuple[Tensor, Tensor]], k: int) -> tuple[Tensor, Tensor]:
+        best, chances = torch.zeros(0, 3, dtype=torch.long), torch.zeros(0)
+        for triples, chance in found:
+            kept = self.allowed(triples) & (triples[:, 0] != triples[:, 2])
+            chances, order = torch.cat([chances, chance[kept]]).sort(descending=True, stable=True)
+            best, chances = torch.cat([best, triples[kept]])[order[:k]], chances[:k]
+        return best, chances
+
+    def likeliest(self, relations: Sequence[int], k: int) -> tuple[Tensor, Tensor]:
+        """The best `k` new triples over all plausible queries, and their probabilities."""
+        sides = asked_sides(self.examiner)[list(relations)].tolist()
+        count = sum(len(plausible_anchors(self.examiner, x)) for x in sides)
+        if (pairs := count * self.examiner.facts.graph.num_nodes) > MAX_PAIRS:
+            raise InputError(
+                f"That means scoring {pairs:,} pairs, and the limit is {MAX_PAIRS:,}. Ask for one "
+                "relation or one entity, or give a file of queries."
+            )
+
+        def found() -> Iterator[tuple[Tensor, Tensor]]:
+            for relation in sides:
+                for anchor in plausible_anchors(self.examiner, relation).split(QUERIES_AT_ONCE):
+                    yield self._suggestions(anchor, torch.full_like(anchor, relation))
+
+        return self._best(found(), k)
+
+    def about(self, entity: int, as_head: bool, k: int) -> tuple[Tensor, Tensor]:
+        """The best `k` new triples with an entity at one end, and their probabilities."""
+        size = self.examiner.facts.known.num_relations
+        relation = torch.arange(size) + (0 if as_head else size)
+        triples, _ = self._suggestions(torch.full_like(relation, entity), relation)
+        triples = triples[self.allowed(triples)]
+        return self._best([(triples, self.probability(triples))], k)

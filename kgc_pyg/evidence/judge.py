@@ -1,0 +1,46 @@
+"""Telling true triples from false ones, by the evidence from both of their ends."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kgc_pyg.evidence.examiner import Examiner, Size
+from kgc_pyg.evidence.network import Committee, Network, fit
+
+#: The shortlist that a triple is set beside.
+RIVALS = Size(12, 8)
+_BATCH = 256
+_EPOCHS, _MEMBERS = 8, 3
+_LEAST_STEPS, _MOST_STEPS = 100, 800
+
+
+def two_sided(examiner: Examiner, triples: Tensor) -> Tensor:
+    """`[n, 2 × FEATURES]` for `[n, 3]` triples: of the tail as an answer, and then of the head."""
+    head, relation, tail = triples.T
+    sides = (head, relation, tail), (tail, examiner.facts.graph.inverse(relation), head)
+    return torch.cat([examiner.features(side, RIVALS) for side in sides], dim=1)
+
+
+def senseless(triples: Tensor, num_nodes: int) -> Tensor:
+    """The triples with one end replaced by any entity. A judge must have seen such ones too."""
+    end = 2 * torch.randint(2, (len(triples), 1))
+    return triples.scatter(1, end, torch.randint_like(end, num_nodes))
+
+
+def log_odds(judge: torch.nn.Module, features: Tensor, relation: Tensor) -> Tensor:
+    """`[n]`, for `[n, width]` features."""
+    return judge(features[:, None], relation)[:, 0]
+
+
+def fit_judge(features: Tensor, relation: Tensor, truth: Tensor, num_relations: int) -> Committee:
+    judge = Committee(Network(features.size(1), num_relations) for _ in range(_MEMBERS))
+    steps = min(max(_EPOCHS * len(truth) // _BATCH, _LEAST_STEPS), _MOST_STEPS)
+
+    def loss(network: Network, index: Tensor) -> Tensor:
+        odds = log_odds(network, features[index], relation[index])
+        return F.binary_cross_entropy_with_logits(odds, truth[index].float())
+
+    for network in judge:
+        network.standardise(features)
+        fit(network, loss, len(truth), _BATCH, steps, 6e-3)
+    return judge

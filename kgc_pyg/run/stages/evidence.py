@@ -1,0 +1,108 @@
+"""The stages that answer from the graph's own facts."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Self
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from kgc_pyg.data.graph import KnowledgeGraph, Triples
+from kgc_pyg.evidence.examiner import Facts
+from kgc_pyg.evidence.fitted import Evidence
+from kgc_pyg.evidence.fitting import fit_evidence, seconds_wanted
+from kgc_pyg.nn.scoring import Scorer
+from kgc_pyg.run.record import Record
+from kgc_pyg.run.stages.base import Job, Stage, Stored, scorers, scoring
+from kgc_pyg.run.stages.progress import step_lines
+from kgc_pyg.training.loop import seeded
+from kgc_pyg.training.parallel import world
+
+_SHARE = 0.35  # of a time limit, at most
+logger = logging.getLogger("kgc_pyg")
+
+
+class EvidenceStage(Stage):
+    """Re-ranks the shortlist of the stage below by rules and counts."""
+
+    kind = file = "evidence"
+    learns_from: ClassVar[tuple[str, ...]] = ("train", "valid")
+    needs_entities = False
+
+    def __init__(self, evidence: Evidence | None = None) -> None:
+        self.evidence = evidence
+
+    @property
+    def fitted(self) -> Evidence:
+        assert self.evidence is not None
+        return self.evidence
+
+    @property
+    def title(self) -> str:
+        return "evidence" if self.evidence is None or self.evidence.ranker else ""
+
+    def reserved_minutes(self, job: Job) -> float:
+        return min(_SHARE * (job.max_minutes or 0), seconds_wanted(job.graph) / 60)
+
+    def fit(self, job: Job, below: Sequence[Stage], minutes: float | None) -> float:
+        start, (rank, processes) = time.perf_counter(), world()
+        if rank == 0:
+            with scoring(below), seeded(torch.device("cpu"), job.seed, 2):
+                model = scorers(below, job.graph, "train")[-1] if below else None
+                seconds = None if minutes is None else 60 * minutes
+                show = step_lines(self.kind, job.progress)
+                self.evidence = fit_evidence(job.graph, model, seconds, show)
+            if unused := self.evidence.report.get("unused"):
+                logger.warning("The run answers without evidence: %s.", unused)
+        if processes > 1:
+            shared = [self.evidence]
+            dist.broadcast_object_list(shared, 0)
+            self.evidence = shared[0]
+        return time.perf_counter() - start
+
+    def scorer(self, graph: KnowledgeGraph, facts: Triples, below: Scorer | None) -> Scorer:
+        if below is not None and not self.fitted.ranker:
+            return below
+        return self.fitted.scorer(Facts(facts, graph.num_nodes, graph.num_relations), below)
+
+    def out_of_fold(self, scorer: Scorer) -> Scorer:
+        return self.fitted.out_of_fold(scorer)
+
+    def describe(self) -> Record:
+        return {"evidence": self.evidence.describe()} if self.evidence else {}
+
+    def tensors(self, graph: KnowledgeGraph) -> Mapping[str, Tensor]:
+        return self.fitted.tensors()
+
+    @classmethod
+    def load(cls, stored: Stored) -> Self:
+        return cls(Evidence.restored(stored.record["evidence"], stored.tensors))
+
+    def grown(self, graph: KnowledgeGraph, facts: Tensor, seed: int) -> Stage:
+        return self
+
+
+class RulesStage(EvidenceStage):
+    """Evidence with no embeddings below it, so it suits any graph with the same relations."""
+
+    kind = "rules"
+    learns_from = ("train",)
+
+    @property
+    def title(self) -> str:
+        return "rules"
+
+    def describe(self) -> Record:
+        return super().describe() | {"model": "rules", "history": []}
+
+    def grown(self, graph: KnowledgeGraph, facts: Tensor, seed: int) -> Stage:
+        add_facts(graph, facts)
+        return self
+
+
+def add_facts(graph: KnowledgeGraph, facts: Tensor) -> None:
+    """Makes `[n, 3]` triples training facts of the graph."""
+    graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
+    graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
