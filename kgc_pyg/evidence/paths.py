@@ -154,7 +154,7 @@ def choose_limits(graph: Adjacency, effort: float = 1.0) -> tuple[np.ndarray, fl
         for limit in (x for x in _FAN_OUTS[: 1 if small else None] if x <= limits[-1]):
             if (added := cost([*limits, limit], budget)) <= budget:
                 break
-        if added > budget:
+        if added > budget or (not added and len(limits) > 1):
             break
         limits.append(limit)
         total += added

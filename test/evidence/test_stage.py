@@ -143,7 +143,8 @@ def test_with_too_little_to_fit_on_the_run_says_so_and_answers_without(caplog):
 
 def test_evidence_is_dropped_where_the_model_alone_is_better(caplog):
     graph = random_graph()
-    scores = torch.zeros(30, 4, 30).index_put(tuple(graph.rows("all").T), torch.tensor(1.0))
+    scores = torch.zeros(30, 4, 30).index_put(graph.triples("all"), torch.tensor(1.0))
+    scores[graph.triples("valid")] = 2
     model = Lookup(scores).requires_grad_(False)
     run = kgc_pyg.train(graph, model, evidence=True, progress=False)
     assert "did not beat" in caplog.text and run.metrics["test"]["mrr"] == 1

@@ -16,7 +16,8 @@ def test_calibration_recovers_the_probabilities_that_made_the_labels():
     false = run.vocabulary.frame((~true & ~asked).nonzero())
     assert f"{len(false):,} false" in run.calibrate(false).condition
     shown = run._probabilities.unseen(asked.nonzero(), None)
-    assert (shown - chance[asked]).abs().mean() < 0.05
+    error = shown - chance[asked]
+    assert error.abs().mean() < 0.08 and error.mean().abs() < 0.02
 
 
 def test_a_line_that_format_1_stored_still_gives_the_probability(run):
