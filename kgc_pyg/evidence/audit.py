@@ -98,7 +98,7 @@ def audit(graph: KnowledgeGraph, wording: Wording, k: int, with_embeddings: bool
         triples = facts[hidden]
         sample = torch.randperm(len(triples))[:_EXAMPLES]
         false = _swapped(triples[sample], facts)
-        false = torch.cat([false, senseless(triples[sample[::8]], graph.num_nodes)])
+        false = torch.cat([false, senseless(examiner, triples[sample[::6]])])
         false = false[~known.contains(*false.T)]
         features = two_sided(examiner, torch.cat([triples, false]))
         rows = torch.cat([sample, torch.arange(len(triples), len(features))])

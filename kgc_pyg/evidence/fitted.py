@@ -1,10 +1,11 @@
 """What a run keeps of its evidence."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from kgc_pyg.data.mirrors import Mirror
@@ -15,7 +16,15 @@ from kgc_pyg.evidence.scorer import EvidenceScorer
 from kgc_pyg.nn.scoring import Scorer
 
 WITH_MODEL, WITHOUT_MODEL = Size(64, 48), Size(32, 96)
-_COMMITTEES = ("ranker", "gaps", "judge")
+_COMMITTEES = ("ranker", "gaps", "judge", "practised")
+
+
+class Start(NamedTuple):
+    """The parts of an earlier `Evidence` that no held-out triple can flatter."""
+
+    practised: Committee
+    gaps: Committee
+    report: Mapping[str, Any]
 
 
 @dataclass
@@ -28,6 +37,7 @@ class Evidence:
         ranker: Orders a shortlist. See `rank`.
         gaps: Gives the odds that a new triple is true. See `fit_gaps`.
         judge: Tells true triples from the user's false ones. See `fit_judge`.
+        practised: The ranker before it met the validation split, which a warm start goes on from.
         report: How fitting went.
     """
 
@@ -37,6 +47,7 @@ class Evidence:
     ranker: Committee = field(default_factory=Committee)
     gaps: Committee = field(default_factory=Committee)
     judge: Committee = field(default_factory=Committee)
+    practised: Committee = field(default_factory=Committee)
     report: dict[str, Any] = field(default_factory=dict)
 
     def scorer(self, facts: Facts, model: Scorer | None) -> Scorer:
@@ -51,6 +62,13 @@ class Evidence:
             scorer = copy.copy(scorer)
             scorer.out_of_fold = True
         return scorer
+
+    def start_for(self, own: Sequence[str], relations: Sequence[str]) -> "Start":
+        """What a run on a changed graph can take over. `own` names this one's relations."""
+        ids = {name: i for i, name in enumerate(own)}
+        old = torch.tensor([ids.get(name, -1) for name in relations])
+        old = torch.cat([old, torch.where(old < 0, old, old + len(own))])
+        return Start(self.practised.renumbered(old), self.gaps.renumbered(old), self.report)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -71,6 +89,6 @@ class Evidence:
     def restored(cls, described: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Evidence":
         mirrors = [Mirror(*values) for values in described["mirrors"]]
         size = Size(*described["shortlist"])
-        ranker, gaps, judge = (Committee.restored(tensors, f"{name}.") for name in _COMMITTEES)
+        committees = {name: Committee.restored(tensors, f"{name}.") for name in _COMMITTEES}
         patterns = Patterns.from_tensors(tensors)
-        return cls(patterns, mirrors, size, ranker, gaps, judge, dict(described))
+        return cls(patterns, mirrors, size, **committees, report=dict(described))

@@ -15,7 +15,7 @@ from kgc_pyg.data.mirrors import mirrored_relations
 from kgc_pyg.evidence.examiner import Examiner, Facts, Size
 from kgc_pyg.evidence.examples import Examples
 from kgc_pyg.evidence.features import FEATURES, columns_of
-from kgc_pyg.evidence.fitted import WITH_MODEL, WITHOUT_MODEL, Evidence
+from kgc_pyg.evidence.fitted import WITH_MODEL, WITHOUT_MODEL, Evidence, Start
 from kgc_pyg.evidence.gaps import fit_gaps
 from kgc_pyg.evidence.mirrors import mirror_shares, mirrors_first
 from kgc_pyg.evidence.network import Committee, Network
@@ -81,6 +81,7 @@ def fit_evidence(
     model: Scorer | None,
     seconds: float | None = None,
     show: Callable[[str], None] = lambda _: None,
+    start: Start | None = None,
     without: tuple[str, ...] = (),
 ) -> Evidence:
     """Use it under `inference`, with torch seeded. The test split plays no part.
@@ -90,12 +91,16 @@ def fit_evidence(
             ranker is fitted on the validation split. With none, the training facts are enough.
         seconds: The time to stay within.
         show: Is told what each step is.
+        start: From the run of an earlier form of the graph, in place of the longest steps.
         without: Groups of features that the ranker must not see, for an ablation.
     """
     budget = _Budget.of(graph, seconds)
+    if start is not None:  # so that the features mean what they did
+        budget.effort = min(budget.effort, start.report["effort"])
     show("mining rules")
     facts = Facts(graph.triples("train"), graph.num_nodes, graph.num_relations)
     evidence = mined_evidence(graph, facts, budget.effort)
+    evidence.report["effort"] = budget.effort
     evidence.size = WITHOUT_MODEL if model is None else WITH_MODEL
     if model is not None and len(graph.valid_triples) < MIN_VALIDATION:
         evidence.report["unused"] = f"it needs {MIN_VALIDATION} validation triples to learn from"
@@ -104,9 +109,12 @@ def fit_evidence(
     examiner = Examiner(facts, evidence.patterns, model)
     blind = [column for group in without for column in columns_of(group)]
     ample, network = budget.effort >= _AMPLE_EFFORT, None
-    if model is None or ample:
+    if start is not None and start.practised:
+        network = next(iter(start.practised))
+    elif model is None or (ample and start is None):
         show("practising on hidden training facts")
         network = _practised(graph, evidence, model is not None, blind, budget)
+    evidence.practised.extend([] if network is None else [copy.deepcopy(network)])
     if model is not None:
         show("learning from the validation split")
         _learn_from_validation(graph, evidence, examiner, network, blind, budget)
@@ -114,7 +122,10 @@ def fit_evidence(
         evidence.ranker.append(network)
     else:
         evidence.report["unused"] = "no hidden fact could be found again from the others"
-    if ample and time.perf_counter() < budget.deadline(0.85):
+    if start is not None and start.gaps:
+        evidence.gaps = start.gaps
+        evidence.report |= {key: x for key, x in start.report.items() if key.startswith("gaps")}
+    elif ample and time.perf_counter() < budget.deadline(0.85):
         show("fitting probabilities")
         evidence = with_gaps(graph, evidence, examiner)
     return evidence

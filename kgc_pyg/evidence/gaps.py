@@ -18,11 +18,11 @@ from kgc_pyg.evidence.judge import RIVALS, log_odds
 from kgc_pyg.evidence.mirrors import mirror_shares
 from kgc_pyg.evidence.network import Committee, Network, fit
 from kgc_pyg.evidence.path_features import NONE
+from kgc_pyg.evidence.roles import PLAUSIBLE
 
 #: The share of the true facts that a graph is taken to lack.
 LACKING = 0.05
 MAX_PAIRS = 10**11
-_PLAUSIBLE = 0.03  # how often one of an entity's roles must go with a relation to ask for it
 _ANSWERED, _UNANSWERED, _ODD = 6000, 14_000, 1000  # queries to fit on
 _RANDOM_CANDIDATES = 4
 _BATCH, _EPOCHS, _LEAST_STEPS, _MEMBERS = 128, 3, 100, 3
@@ -53,7 +53,7 @@ def plausible_anchors(examiner: Examiner, relation: int) -> Tensor:
     graph, roles = examiner.facts.graph, examiner.patterns.roles
     entries = slice(*roles.first[relation : relation + 2])
     plausible = np.zeros(graph.num_nodes, dtype=bool)
-    for role in (relation, *roles.other[entries][roles.share[entries] >= _PLAUSIBLE]):
+    for role in (relation, *roles.other[entries][roles.share[entries] >= PLAUSIBLE]):
         groups = graph.by_relation[slice(*graph.first_of_relation[role : role + 2])]
         plausible[graph.entity[groups]] = True
     return torch.from_numpy(np.flatnonzero(plausible))

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from kgc_pyg.evidence.examiner import Examiner, Size
 from kgc_pyg.evidence.network import Committee, Network, fit
+from kgc_pyg.evidence.roles import out_of_role
 
 #: The shortlist that a triple is set beside.
 RIVALS = Size(12, 8)
@@ -21,10 +22,16 @@ def two_sided(examiner: Examiner, triples: Tensor) -> Tensor:
     return torch.cat([examiner.features(side, RIVALS) for side in sides], dim=1)
 
 
-def senseless(triples: Tensor, num_nodes: int) -> Tensor:
-    """The triples with one end replaced by any entity. A judge must have seen such ones too."""
-    end = 2 * torch.randint(2, (len(triples), 1))
-    return triples.scatter(1, end, torch.randint_like(end, num_nodes))
+def senseless(examiner: Examiner, triples: Tensor) -> Tensor:
+    """Some of the triples, with one end replaced by an entity of quite another kind.
+
+    A judge must have seen such ones too. They are so unlike the rest that those keep their odds.
+    """
+    graph, end = examiner.facts.graph, 2 * torch.randint(2, (len(triples), 1))
+    entity = torch.randint_like(end, graph.num_nodes)
+    role = torch.where(end[:, 0] == 0, triples[:, 1], graph.inverse(triples[:, 1]))
+    unfit = out_of_role(graph, examiner.patterns.roles, entity.numpy(), role.numpy())
+    return triples.scatter(1, end, entity)[unfit[:, 0]]
 
 
 def log_odds(judge: torch.nn.Module, features: Tensor, relation: Tensor) -> Tensor:

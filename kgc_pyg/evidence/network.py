@@ -1,5 +1,6 @@
 """The small network that weighs the evidence, and the loop that fits it."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 
 import torch
@@ -66,6 +67,14 @@ class Committee(torch.nn.ModuleList):
         size = max(_ROWS // features.size(1), 1)
         parts = zip(features.split(size), relation.split(size))
         return torch.cat([torch.stack([x(*part) for x in self]).mean(dim=0) for part in parts])
+
+    def renumbered(self, old: Tensor) -> "Committee":
+        """For other directed relations. `old` has each one's earlier id, or -1 for a new one."""
+        committee = copy.deepcopy(self)
+        for network in committee:
+            rows = network.of_relation.weight.detach()[old] * (old >= 0)[:, None]
+            network.of_relation = Embedding.from_pretrained(rows, freeze=False)
+        return committee
 
     @classmethod
     def restored(cls, tensors: Mapping[str, Tensor], prefix: str) -> "Committee":

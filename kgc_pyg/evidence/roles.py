@@ -16,6 +16,8 @@ ROLE_FEATURES = (
 )
 _PER_END = len(_ENDS)
 _UNSEEN = 3
+#: How often one role must go with another for an entity that has the one to suit the other.
+PLAUSIBLE = 0.03
 
 
 class Roles(NamedTuple):
@@ -98,6 +100,14 @@ def role_fit(
         for entry in range(roles.first[role], roles.first[role + 1]):
             share[roles.other[entry]] = 0
     return out
+
+
+def out_of_role(
+    graph: Adjacency, roles: Roles, entities: np.ndarray, relations: np.ndarray
+) -> np.ndarray:
+    """`[n, m]`: whether an entity has roles, and none of them goes with that of its row."""
+    fit = role_fit(graph, roles, entities, relations)
+    return (fit[..., _DEGREE] > 0) & (fit[..., _HAS] == 0) & (fit[..., _BEST] < PLAUSIBLE)
 
 
 def role_features(

@@ -153,9 +153,9 @@ def test_evidence_is_dropped_where_the_model_alone_is_better(caplog):
 def test_the_stage_gets_its_share_of_a_time_limit(monkeypatch):
     given = []
 
-    def fit(graph, model, seconds, show):
+    def fit(graph, model, seconds, *rest):
         given.append(seconds)
-        return fitting.fit_evidence(graph, model, 1e-3, show)
+        return fitting.fit_evidence(graph, model, 1e-3, *rest)
 
     monkeypatch.setattr("kgc_pyg.run.stages.evidence.fit_evidence", fit)
     run = kgc_pyg.train(random_graph(), max_minutes=0.02, **QUICK)

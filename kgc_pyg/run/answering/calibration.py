@@ -72,12 +72,9 @@ class Calibrator:
         if not len(self.graph.valid_triples):
             raise InputError("A fit on false triples needs validation triples. This run has none.")
         with seeded(torch.device("cpu"), 0):
-            true, known = self.graph.valid_triples, self.examiner.facts.known
-            # Only those with an entity that never has that role, so the others' odds hold.
-            odd = senseless(true[::5], known.num_nodes)
-            head, relation, tail = odd.T
-            roles = known.count(head, relation) * known.count(tail, relation + known.num_relations)
-            triples, truth = labelled(true, torch.cat([false, odd[roles == 0]]))
+            true = self.graph.valid_triples
+            odd = senseless(self.examiner, true[::3])
+            triples, truth = labelled(true, torch.cat([false, odd]))
             features, size = two_sided(self.examiner, triples), self.graph.num_relations
             return replace(self.evidence, judge=fit_judge(features, triples[:, 1], truth, size))
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.evidence.examiner import Facts
-from kgc_pyg.evidence.fitted import Evidence
+from kgc_pyg.evidence.fitted import Evidence, Start
 from kgc_pyg.evidence.fitting import fit_evidence, seconds_wanted
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.run.record import Record
@@ -31,8 +31,8 @@ class EvidenceStage(Stage):
     learns_from: ClassVar[tuple[str, ...]] = ("train", "valid")
     needs_entities = False
 
-    def __init__(self, evidence: Evidence | None = None) -> None:
-        self.evidence = evidence
+    def __init__(self, evidence: Evidence | None = None, start: Start | None = None) -> None:
+        self.evidence, self.start = evidence, start
 
     @property
     def fitted(self) -> Evidence:
@@ -53,7 +53,7 @@ class EvidenceStage(Stage):
                 model = scorers(below, job.graph, "train")[-1] if below else None
                 seconds = None if minutes is None else 60 * minutes
                 show = step_lines(self.kind, job.progress)
-                self.evidence = fit_evidence(job.graph, model, seconds, show)
+                self.evidence = fit_evidence(job.graph, model, seconds, show, self.start)
             if unused := self.evidence.report.get("unused"):
                 logger.warning("The run answers without evidence: %s.", unused)
         if processes > 1:
