@@ -252,3 +252,19 @@ def test_nothing_is_said_about_columns_where_there_is_no_choice(file):
     assert describe(kgc_pyg.read(FACTS, holdout=0)) == ["First triple: 'p0', 'knows', 'p1'."]
     numbered = kgc_pyg.read(file("1\n0 1 2\n", "train2id.txt"), holdout=0)
     assert describe(numbered) == ["First triple: '0', '2', '1'."]
+
+
+@pytest.mark.parametrize("header", ["source,type,value", "from,link,label"])
+def test_two_usual_words_make_a_header_likely_in_the_shortest_file(file, header):
+    facts = [("ann", "knows", "bo"), ("cy", "likes", "di")]
+    assert_stops(file(header + "\n" + rows("{h},{r},{t}", facts)), facts)
+
+
+def test_a_first_triple_with_a_relation_that_others_have_is_not_dropped(file):
+    facts = [("source", "type", "target"), ("a", "type", "b")]
+    assert_stops(file(rows("{h},{r},{t}", facts)), facts)
+
+
+def test_a_rare_first_relation_among_ids_is_no_header(file):
+    facts = [("Q10", "rare", "Q11"), *((f"Q{i % 50}0", "P1", f"Q{i}1") for i in range(2, 99))]
+    assert_reads(file(rows("{h},{r},{t}", facts)), facts)

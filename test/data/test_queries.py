@@ -32,6 +32,7 @@ def test_queries_under_a_title_or_in_another_order_stop_with_advice(tmp_path, te
     with pytest.raises(InputError, match=cause) as refusal:
         queries(tmp_path / "q.csv")
     assert queries(tmp_path / "q.csv", **offers(refusal.value)[0]) == TAILS
+    assert "# reads 'Ann', 'knows', ''" in str(refusal.value)
 
 
 def test_a_column_of_notes_is_named_as_the_cause(tmp_path):

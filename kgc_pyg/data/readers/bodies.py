@@ -31,17 +31,11 @@ def tidy(table: Table) -> Table:
     top = np.union1d(table.codes[:_TITLE_ROWS], table.codes[-1:])
     if rules := [code for code in top if re.fullmatch(_DRAWN_LINE, table.words[code])]:
         table = table.take(np.flatnonzero(~np.isin(table.codes, [EMPTY, *rules]).all(axis=1)))
-    if table.lengths is not None and len(table.codes) > 1 and table.header is None:
-        rest = table.take(slice(1, None))
-        if (
-            table.lengths[0] > 1
-            and (table.lengths[1:] == table.lengths[0] + 1).all()
-            and table.width > table.lengths[0]
-            and is_index(rest, 0)
-        ):
-            table = replace(table, codes=table.codes.copy(), lengths=table.lengths.copy())
-            table.codes[0] = np.roll(table.codes[0], 1)
-            table.lengths[0] += 1  # type: ignore[index]
+    lengths = table.lengths
+    if lengths is None or len(lengths) < 2 or not 1 < lengths[0] < table.width:
+        return table
+    if (lengths[1:] == lengths[0] + 1).all() and is_index(table.take(slice(1, None)), 0):
+        table.codes[0], lengths[0] = np.roll(table.codes[0], 1), lengths[1]
     return table
 
 
@@ -70,14 +64,17 @@ def _comment_lines(table: Table) -> int:
 
 def named_header(table: Table, names: list[str] | None) -> int | None:
     """The first row near the top that has the columns `names`, or else usual names."""
-    for row in range(min(len(table.codes), _comment_lines(table) + _TITLE_ROWS)):
-        cells = table.row(row)
-        if names is not None:
-            if all(headers.find_column(cells, name) is not None for name in names):
-                return row
-        elif headers.named_ends(cells) and not _is_triple(table, row):
+    for row, cells in enumerate(top_rows(table)):
+        if names and all(headers.find_column(cells, name) is not None for name in names):
+            return row
+        if not names and headers.named_ends(cells) and not _is_triple(table, row):
             return row
     return None
+
+
+def top_rows(table: Table) -> list[list[str]]:
+    """The rows among which a header is looked for."""
+    return table.words[table.codes[: _comment_lines(table) + _TITLE_ROWS]].tolist()
 
 
 def _recurs(table: Table, row: int, column: int) -> bool:
@@ -172,12 +169,6 @@ def _commented_header(table: Table) -> int | None:
     return None
 
 
-def _unknown_rows(table: Table, knows: Callable[[str], bool]) -> int:
-    """How many rows stand above the first one with a known name."""
-    top = table.words[table.codes[: _comment_lines(table) + _TITLE_ROWS]]
-    return next((row for row, cells in enumerate(top) if any(map(knows, cells))), 0)
-
-
 def possible_bodies(
     table: Table,
     header: bool | None = None,
@@ -196,12 +187,13 @@ def possible_bodies(
     if header is False:
         return [headerless(table)]
     names = [name for name in wanted if not name.isdecimal()] or None
+    known = (row for row, cells in enumerate(top_rows(table)) if knows and any(map(knows, cells)))
     if (row := named_header(table, names)) is not None:
         doubt = _triples_above(table, row) if names else _may_be_triple(table, row)
     elif (row := _commented_header(table)) is not None:
         doubt = False
-    elif knows and (unknown := _unknown_rows(table, knows)) > _comment_lines(table):
-        body = below(table, unknown - 1)._replace(header_length=0)  # it may be a short title
+    elif (first_known := next(known, 0)) > _comment_lines(table):
+        body = below(table, first_known - 1)._replace(header_length=0)  # it may be a short title
         return [body] if header else [body, headerless(table)]
     else:
         row = _first_full_row(table)

@@ -140,7 +140,7 @@ def check_lengths(body: Body, by_number: bool) -> None:
         )
 
 
-def offer(layout: Layout, reading: Reading, header: bool | None = None) -> tuple[Options, str]:
+def offer(layout: Layout, reading: Reading, columns: bool = True) -> tuple[Options, str]:
     """The options that choose a layout, and its first triple."""
     table = layout.body.table
     numbers = table.unit == "line" and any(name.isdecimal() for name in table.header or ())
@@ -148,16 +148,15 @@ def offer(layout: Layout, reading: Reading, header: bool | None = None) -> tuple
         "+".join(str(column + 1) if numbers else table.name(column) for column in role)
         for role in layout.columns
     ]
-    options: dict[str, str | bool] = {} if header is None else {"header": header}
-    if reading.columns is None:
+    options: dict[str, str | bool] = {}
+    if columns and reading.columns is None:
         options["columns"] = ",".join(filter(None, names))
     if not layout.relation and reading.relation is None:
         options["relation"] = "NAME"
     complete = (table.codes[:, sum(layout.columns, ())] != EMPTY).all(axis=1)
     cells = table.row(int(complete.argmax()))
-    triple = [
-        ":".join(cells[c] for c in role) or reading.relation or "NAME" for role in layout.columns
-    ]
+    triple = [":".join(cells[c] for c in role) for role in layout.columns]
+    triple[1] = triple[1] if layout.relation else reading.relation or "NAME"
     return options, "reads " + ", ".join(repr(cell[:40]) for cell in triple)
 
 
@@ -174,16 +173,13 @@ def _undecided(bodies: list[Body], layouts: list[Layout], reading: Reading) -> I
         problem = f"{table.unit} {line} may be a header or title, or else a triple."
     else:
         problem = layouts[0].doubt or "more than one choice of columns fits."
-    layouts = [layout for layout in layouts if len(layout.body.table.codes)]
     offers = []
-    for body in bodies:
-        header = body is bodies[0] if len(bodies) > 1 else None
+    for body in (body for body in bodies if len(body.table.codes)):
         own = [layout for layout in layouts if layout.body is body][: _OFFERS // len(bodies)]
         for layout in own:
-            options, effect = offer(layout, reading, header)
-            if len(own) == 1 and not layout.doubt:
-                options = {key: value for key, value in options.items() if key != "columns"}
-            offers.append((options, effect))
+            options, effect = offer(layout, reading, columns=len(own) > 1 or bool(layout.doubt))
+            header = {"header": body is bodies[0]} if len(bodies) > 1 else {}
+            offers.append(({**header, **options}, effect))
     return refusal(
         f"{table.source}: {problem} Its columns are {', '.join(listed)}, and --columns "
         "HEAD,RELATION,TAIL takes any three, by name or number.",

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from kgc_pyg.data.readers.headers import plain
-from kgc_pyg.data.readers.table import EMPTY, Table
+from kgc_pyg.data.readers.table import Table
 
 WHOLE = r"[-+]?\d+"
 FRACTION = r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?"
@@ -33,13 +33,11 @@ def is_index(table: Table, column: int) -> bool:
     """Whether the column numbers the rows, as pandas and R do, under no name or an idle one."""
     header = table.header or []
     name = plain(header[column]) if column < len(header) else ""
-    codes = table.codes[:, column]
     return (
         column == 0
         and bool(re.fullmatch(r"|unnamed\d+|index|row|no|nr", name))
         and mostly(table, column, WHOLE, 0.99)
-        and len(table.distinct(column)) == len(codes) > 0
-        and EMPTY not in codes
+        and len(table.distinct(column)) == len(table.codes)
     )
 
 

@@ -126,8 +126,5 @@ def read_parquet(path: Path) -> pd.DataFrame:
     with _checked(path):
         files = [part.metadata for part in pyarrow.dataset.dataset(path).get_fragments()]
         groups = [file.row_group(i) for file in files for i in range(file.num_row_groups)]
-        size, rows = (
-            sum(getattr(g, key) for g in groups) for key in ("total_byte_size", "num_rows")
-        )
-        check_size(path, size, rows)
+        check_size(path, sum(g.total_byte_size for g in groups), sum(g.num_rows for g in groups))
         return pd.read_parquet(path, dtype_backend="pyarrow")

@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kgc_pyg.data.readers import headers
-from kgc_pyg.data.readers.bodies import below
+from kgc_pyg.data.readers.bodies import below, top_rows
 from kgc_pyg.data.readers.layouts import Layout
 from kgc_pyg.data.readers.table import EMPTY, ROLES, Table
 from kgc_pyg.errors import InputError
-
-_TITLE_ROWS = 20
 
 
 class Known(NamedTuple):
@@ -57,7 +55,7 @@ class Known(NamedTuple):
 def with_blank_column(table: Table, by_name: bool) -> Table:
     """Queries may come as two columns: those that a header names, or else head and relation."""
     roles = headers.HEADS, headers.RELATIONS | headers.VAGUE_RELATIONS, headers.TAILS
-    top = [table.header] if table.header else table.words[table.codes[:_TITLE_ROWS]]
+    top = [table.header] if table.header else top_rows(table)
     for row, cells in enumerate(top if by_name else ()):
         stems = [headers.stem_and_facet(cell)[0] for cell in cells]
         order = [next((i for i, s in enumerate(stems) if s in words), -1) for words in roles]
