@@ -11,6 +11,7 @@ VARIANTS = [
     *((name, {}, True) for name in ("optice", "complex", "transe")),
     ("reade", {"fast": False}, False),
     ("reade", {"num_layers": 2}, False),
+    ("reade", {"centred": True, "norm": False}, False),
 ]
 
 

@@ -28,11 +28,15 @@ Seed = Annotated[
 ]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: CUDA if there is one.")]
 Features = Annotated[
-    Path | None, Option(help="Entity features for reade or sacn: rows of a name and its numbers.")
+    Path | None,
+    Option(help="Entity features for reade, sacn, rgcn or compgcn: rows of a name and numbers."),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
-_MODELS = "optice, poptice, aoptice, reade, sacn, transe, distmult, complex, rotate, conve, tucker"
+_MODELS = (
+    "optice, poptice, aoptice, reade, sacn, rgcn, compgcn, transe, distmult, complex, rotate, "
+    "conve, tucker"
+)
 Model = Annotated[str, Option(help=f"One of {_MODELS}.")]
 ModelOrRules = Annotated[
     str | None,

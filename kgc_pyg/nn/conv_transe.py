@@ -10,6 +10,8 @@ from kgc_pyg.nn.product import working_dtype
 from kgc_pyg.nn.settings import Setting
 
 _LEAST_FILTERS = {"random": 1, "identity": 2, "product": 4}
+# The size of h at which the product start passes most of a typical entity on.
+_SATURATION = 0.075
 Init = Annotated[str, Setting(choices=tuple(_LEAST_FILTERS))]
 
 
@@ -54,7 +56,7 @@ class ConvTransE(torch.nn.Module):
         if num_filters < _LEAST_FILTERS[init]:
             raise ValueError(f"The {init} start needs at least {_LEAST_FILTERS[init]} filters.")
         self.hidden_channels, self.dropout = hidden_channels, dropout
-        self.init, self.reflection = init, reflection
+        self.init, self.reflection, self.norm = init, reflection, norm
         self.conv = torch.nn.Conv1d(2, num_filters, kernel_size, padding="same")
         self.lin = torch.nn.Linear(hidden_channels * num_filters, hidden_channels, bias=False)
         # The inputs come out of a sigmoid, and at first they hardly vary.
@@ -73,7 +75,8 @@ class ConvTransE(torch.nn.Module):
             return
         size, tensor = self.hidden_channels, self.lin.weight.new_tensor
         if self.init == "product":  # |x| = relu(x) + relu(-x)
-            taps, noise = tensor([[1, 2], [-1, 2], [1, -2], [-1, -2]]), 0.1
+            taps = tensor([[1, 2], [-1, 2], [1, -2], [-1, -2]])
+            noise = 0.1 if self.norm else 0.0  # it would drown entities that are not normalised
             shares = tensor([[0.5], [-0.5], [-0.5], [0.5]])
         else:  # z = relu(z) - relu(-z)
             taps, noise = tensor([[1, 0], [-1, 0]]), 0.3
@@ -94,6 +97,10 @@ class ConvTransE(torch.nn.Module):
         query = self.lin(dropout(maps.flatten(-2), self.dropout, self.training))
         query = self.norms[2](query.to(z.dtype))
         return query if candidates is None else query @ candidates.T
+
+    def diagonal(self, h: Tensor) -> Tensor:
+        """Roughly what the product start multiplies each dimension of `z` by: a smooth sign."""
+        return (h / _SATURATION).tanh()
 
     def __repr__(self) -> str:
         return (

@@ -54,12 +54,22 @@ class EntityGraph:
         """The relation of each support, with no direction."""
         return self.keys % self.num_relations
 
+    @property
+    def directed_relation(self) -> Tensor:
+        """The type of each support, as in `typed_edges`."""
+        return self.keys % (2 * self.num_relations)
+
+    @property
+    def target(self) -> Tensor:
+        """The position of each support's target."""
+        return self.edge_index.as_tensor()[1].index_select(0, self.edge)
+
     def typed_edges(self, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """An `edge_index` and `edge_type` with one edge for each kept support, as for `RGCNConv`.
 
         A triple sends its tail to its head under type `r`, and the reverse under `r + R`.
         """
-        edge, relation = self.edge, self.keys % (2 * self.num_relations)
+        edge, relation = self.edge, self.directed_relation
         if kept is not None:
             edge, relation = edge[kept > 0], relation[kept > 0]
         return self.edge_index.as_tensor()[:, edge], relation

@@ -93,6 +93,10 @@ class Model(KGEModel):
         """Bytes that a step needs beyond weights and scores, by the settings that lower them."""
         return {}
 
+    def rate_factors(self) -> dict[str, float]:
+        """What multiplies the learning rate of some parameters, by their names."""
+        return {}
+
     def left_out(self) -> str:
         """The parts that an ablation leaves out. A run's title names them."""
         return ""
@@ -227,6 +231,10 @@ def standalone_rows(model: KGEModel) -> dict[str, Tensor]:
 
 def extra_memory(model: KGEModel, step: StepSize) -> dict[str, int]:
     return _ask(model, "extra_memory", step)
+
+
+def rate_factors(model: KGEModel) -> dict[str, float]:
+    return _ask(model, "rate_factors")
 
 
 def left_out(model: KGEModel) -> str:

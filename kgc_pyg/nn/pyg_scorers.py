@@ -57,6 +57,9 @@ class FactorScorer(ProductScorer):
         )
         return first + middle.index_select(0, position) + last
 
+    def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
+        return answer * self.relations(self.side(relation)[0])
+
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         relation, asks_head = self.side(relation)
         if not is_reciprocal(self.model):
@@ -96,6 +99,11 @@ class ComplExScorer(FactorScorer):
 
     def relations(self, index: Tensor) -> Tensor:
         return _joined(self.model.rel_emb(index), self.model.rel_emb_im(index))
+
+    def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
+        relation, head = self.side(relation)
+        re, im = self.relations(relation).chunk(2, dim=1)
+        return _multiply(answer, re, -im * _sign(head).to(im.dtype))
 
     def between(self, head: Tensor, tail: Tensor) -> Tensor:
         re, im = head.chunk(2, dim=1)

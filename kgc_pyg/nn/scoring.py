@@ -134,12 +134,23 @@ class Scorer:
         """
         raise InputError("n3_weight is for complex and distmult.")
 
+    def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
+        """`[b, w]`: the vectors whose products with the anchors score the triples from the far end.
+
+        The answers come as `candidates` prepares them.
+        """
+        raise InputError(
+            "dura_weight is for complex, distmult, reade, sacn, rgcn, compgcn, conve and tucker."
+        )
+
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """`[b]`: cross-entropy of each triple's relation among all (Chen et al. 2021).
 
         The anchors and the answers come as `candidates` prepares them.
         """
-        raise InputError("relation_weight is for complex, distmult and reade.")
+        raise InputError(
+            "relation_weight is for complex, distmult, reade, sacn, rgcn and compgcn's distmult."
+        )
 
     def penalty(self) -> Tensor | float:
         """A loss of the model's own for this training step."""

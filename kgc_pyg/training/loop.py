@@ -1,8 +1,8 @@
 """The one training loop."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import check_fit, known_triples, ranks, summarise, validation_sample
 from kgc_pyg.nn.protocol import belong_to, device_of, entity_tables, trained_on, use_graph
+from kgc_pyg.training.callbacks import Callback
 from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.optimizer import RowAdam
 from kgc_pyg.training.parallel import sum_gradients, world
@@ -118,6 +119,8 @@ class Trainer:
         self.objective = Objective(model, graph, recipe)
         self.optimizer = RowAdam(model, recipe)
         self.position = Position()
+        #: That of the last step.
+        self.loss = torch.full((), torch.nan)
         self.best_weights: dict[str, Tensor] = {}
 
         self.batch_size = min(recipe.batch_size, len(self.objective.triples))
@@ -149,21 +152,37 @@ class Trainer:
         self,
         on_step: Callable[[Position], None] = lambda _: None,
         on_check: Callable[[Position], None] = lambda _: None,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
         """Trains from `position` to the end."""
+        callbacks = callbacks if self.rank == 0 else ()
+        with ExitStack() as stack:
+            for callback in callbacks:
+                callback.on_start(self)
+                stack.callback(callback.on_end, self)
+            self._fit(on_step, on_check, callbacks)
+
+    def _fit(
+        self,
+        on_step: Callable[[Position], None],
+        on_check: Callable[[Position], None],
+        callbacks: Sequence[Callback],
+    ) -> None:
         at = self.position
         start = self._started - at.seconds
         self.model.train()
         try:
             with seeded(self.device, self.seed), self.stepping(), torch.enable_grad():
                 while not self.finished:
-                    loss = self._until_check(start, on_step)
+                    loss = self._until_check(start, on_step, callbacks)
                     began = time.perf_counter()
                     at.seconds = began - start
-                    if self._can_validate():
+                    if validates := self._can_validate():
                         self._check(loss, start)
                     on_check(at)
                     on_step(at)
+                    for callback in callbacks if validates else ():
+                        callback.on_check(self)
                     self._check_seconds = max(self._check_seconds, time.perf_counter() - began)
         finally:
             self.model.zero_grad()
@@ -174,18 +193,22 @@ class Trainer:
         """The context for `step`. A compiled step cannot have sparse gradients."""
         return sparse_gradients(self.model, not self.recipe.compile)
 
-    def _until_check(self, start: float, on_step: Callable[[Position], None]) -> float:
+    def _until_check(
+        self, start: float, on_step: Callable[[Position], None], callbacks: Sequence[Callback]
+    ) -> float:
         at = self.position
         stage, first = int(at.progress * CHECKS), at.step
         total = torch.zeros((), device=self.device)
         while int(at.progress * CHECKS) == stage:
-            loss, at.progress = self.step(start)
-            total += loss
+            self.loss, at.progress = self.step(start)
+            total += self.loss
             at.step += 1
             # Reading the loss makes the host wait for a GPU.
             if (total.is_cpu or at.step % 64 == 0) and not total.isfinite():
                 break
             on_step(at)
+            for callback in callbacks:
+                callback.on_step(self)
         weights = (p.sum() for p in self.model.parameters())
         if not all(x.isfinite() for x in (total, *weights)):
             kept = "The best model so far is kept" if at.history else "There is no model yet"

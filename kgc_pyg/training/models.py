@@ -7,7 +7,7 @@ from torch import Tensor
 from torch_geometric.nn import ComplEx, DistMult, KGEModel, RotatE, TransE
 
 from kgc_pyg.errors import InputError, check_choice
-from kgc_pyg.nn import SACN, AOpticE, ConvE, OpticE, POpticE, ReadE, TuckER, protocol
+from kgc_pyg.nn import RGCN, SACN, AOpticE, CompGCN, ConvE, OpticE, POpticE, ReadE, TuckER, protocol
 from kgc_pyg.nn.settings import Setting
 
 MODELS: dict[str, type[KGEModel]] = {
@@ -16,6 +16,8 @@ MODELS: dict[str, type[KGEModel]] = {
     "aoptice": AOpticE,
     "reade": ReadE,
     "sacn": SACN,
+    "rgcn": RGCN,
+    "compgcn": CompGCN,
     "conve": ConvE,
     "tucker": TuckER,
     "transe": TransE,
@@ -27,17 +29,29 @@ MODELS: dict[str, type[KGEModel]] = {
 CUSTOM = "custom"
 
 
-def model_settings(name: str) -> dict[str, Setting]:
+def model_class(model: str | type) -> type[KGEModel]:
+    if isinstance(model, str):
+        check_choice("model", model, MODELS)
+        return MODELS[model]
+    if not issubclass(model, KGEModel):
+        raise InputError(f"The class {model.__name__} is no KGEModel.")
+    return model
+
+
+def name_of(model: str | type) -> str:
+    """A class's key in `MODELS`, or else `CUSTOM`. A name stays as it is."""
+    if isinstance(model, str):
+        return model
+    return next((name for name, cls in MODELS.items() if cls is model), CUSTOM)
+
+
+def model_settings(model: str | type) -> dict[str, Setting]:
     """The constructor's arguments that a recipe may set."""
-    if name == CUSTOM:
-        return {}
-    check_choice("model", name, MODELS)
-    return protocol.class_settings(MODELS[name])
+    return {} if model == CUSTOM else protocol.class_settings(model_class(model))
 
 
 def takes_features(name: str) -> bool:
-    check_choice("model", name, MODELS)
-    return protocol.class_takes_features(MODELS[name])
+    return protocol.class_takes_features(model_class(name))
 
 
 def feature_models() -> list[str]:
@@ -46,7 +60,7 @@ def feature_models() -> list[str]:
 
 
 def build_model(
-    name: str,
+    name: str | type,
     num_nodes: int,
     num_relations: int,
     settings: Mapping[str, Any],
@@ -54,9 +68,9 @@ def build_model(
     tensors: Mapping[str, Tensor] | None = None,
 ) -> KGEModel:
     """`tensors` holds the `edge_index`, `edge_type` and optional `x` of a model that needs them."""
-    check_choice("model", name, MODELS)
-    sizes = num_nodes, num_relations
+    cls, sizes = model_class(name), (num_nodes, num_relations)
     try:
-        return protocol.build(MODELS[name], *sizes, reciprocal, tensors or {}, settings)
+        return protocol.build(cls, *sizes, reciprocal, tensors or {}, settings)
     except ValueError as error:
-        raise InputError(f"Cannot build {name}: {error}") from None
+        title = name if isinstance(name, str) else cls.__name__
+        raise InputError(f"Cannot build {title}: {error}") from None

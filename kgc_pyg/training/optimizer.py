@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 from torch_geometric.nn import KGEModel
 
-from kgc_pyg.nn.protocol import entity_tables, relation_tables
+from kgc_pyg.nn.protocol import entity_tables, rate_factors, relation_tables
 from kgc_pyg.training.recipe import Recipe
 
 
@@ -29,6 +29,7 @@ class RowAdam:
         self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
         self.entity_tables = {f"{name}.weight" for name in entity_tables(model)}
         self.relation_tables = {f"{name}.weight" for name in relation_tables(model)}
+        self.rate_factors = rate_factors(model)
         self.state = {
             f"{moment}.{name}": torch.zeros_like(parameter)
             for name, parameter in self.parameters.items()
@@ -65,6 +66,7 @@ class RowAdam:
         recipe, table = self.recipe, name in self.entity_tables
         factor = 1 if table else recipe.shared_lr_factor
         factor *= recipe.relation_lr_factor if name in self.relation_tables else 1
+        factor *= self.rate_factors.get(name, 1)
         parameter, mean, square = tensors
         adamw(
             [parameter],

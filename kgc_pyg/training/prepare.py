@@ -16,7 +16,14 @@ from kgc_pyg.errors import InputError
 from kgc_pyg.nn import protocol
 from kgc_pyg.training.loop import give_graph, seeded
 from kgc_pyg.training.memory import check_memory
-from kgc_pyg.training.models import CUSTOM, MODELS, build_model, model_settings
+from kgc_pyg.training.models import (
+    CUSTOM,
+    MODELS,
+    build_model,
+    model_class,
+    model_settings,
+    name_of,
+)
 from kgc_pyg.training.recipe import TRAINER_SETTINGS, Recipe
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe
 from kgc_pyg.training.storage import describe
@@ -34,10 +41,9 @@ def prepare(
 ) -> tuple[KGEModel, Recipe]:
     """Builds a named model, or gives a built one the graph. A job that cannot fit is refused."""
     device, settings = torch.device(device), settings or {}
-    copies = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if device.type == "cpu" else 1
     if isinstance(model, KGEModel):
         chosen = _recipe_of_built(model, graph, recipe, settings)
-        check_memory(model, graph, chosen, device, copies)
+        check_memory(model, graph, chosen, device, _copies(device))
         before = protocol.trained_on(model)
         give_graph(model, graph)
         if before is not None:
@@ -49,18 +55,44 @@ def prepare(
         return model, chosen
     if not isinstance(model, str):
         raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
+    chosen = choose_recipe(model.lower(), graph, recipe, settings)
+    return _built(graph, model.lower(), chosen, seed, device), chosen
 
-    name = model.lower()
-    chosen = choose_recipe(name, graph, recipe, settings)
-    reciprocal = chosen.reciprocal or protocol.is_reciprocal(MODELS.get(name))
+
+def instantiate(
+    graph: KnowledgeGraph,
+    cls: type,
+    recipe: RecipeSource,
+    settings: Mapping[str, Any],
+    seed: int,
+    device: torch.device,
+) -> tuple[str | KGEModel, RecipeSource, Mapping[str, Any]]:
+    """The `model`, `recipe` and `settings` that train a class. A recipe may set its arguments."""
+    if (name := name_of(cls)) != CUSTOM:
+        return name, recipe, settings
+    chosen = choose_recipe(cls, graph, recipe, settings)
+    model = _built(graph, cls, chosen, seed, device)
+    origins = {key: chosen.origins[key] for key in TRAINER_SETTINGS}
+    reciprocal = protocol.is_reciprocal(model)
+    return model, replace(chosen, model={}, reciprocal=reciprocal, origins=origins), {}
+
+
+def _copies(device: torch.device) -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if device.type == "cpu" else 1
+
+
+def _built(
+    graph: KnowledgeGraph, name: str | type, chosen: Recipe, seed: int, device: torch.device
+) -> KGEModel:
+    reciprocal = chosen.reciprocal or protocol.is_reciprocal(model_class(name))
     arguments = graph.num_nodes, graph.num_relations, chosen.model, reciprocal, graph.to_dict()
     with torch.device("meta"):
         outline = build_model(name, *arguments)
-    check_memory(outline, graph, chosen, device, copies)
+    check_memory(outline, graph, chosen, device, _copies(device))
     with seeded(device, seed):
         new = build_model(name, *arguments).to(device)
     protocol.belong_to(new, graph)
-    return new, chosen
+    return new
 
 
 def _recipe_of_built(

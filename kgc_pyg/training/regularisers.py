@@ -34,6 +34,15 @@ def _n3(scorer: Scorer, batch: Positives) -> Tensor:
     return scorer.n3(batch.anchors, batch.relation, batch.answers)
 
 
+def _dura(scorer: Scorer, batch: Positives) -> Tensor:
+    """DURA (Zhang et al. 2020), with the weights that its authors give ComplEx."""
+    dual = scorer.dual_queries(batch.answers, batch.relation)
+    query, dual, anchor, answer = (
+        x.square().sum(dim=1) for x in (batch.queries[0], dual, batch.anchors, batch.answers)
+    )
+    return 1.5 * (query + dual) + 0.5 * (anchor + answer)
+
+
 def _relation_prediction(scorer: Scorer, batch: Positives) -> Tensor:
     return scorer.relation_loss(batch.anchors, batch.relation, batch.answers)
 
@@ -42,5 +51,6 @@ def _relation_prediction(scorer: Scorer, batch: Positives) -> Tensor:
 REGULARISERS = {
     "l2_weight": Regulariser(_l2, needs_anchors=False),
     "n3_weight": Regulariser(_n3),
+    "dura_weight": Regulariser(_dura),
     "relation_weight": Regulariser(_relation_prediction),
 }

@@ -66,7 +66,7 @@ def describe(model: KGEModel) -> Description:
         return Description(name, title, {}, reciprocal, parts)
     title = name
     if name == CUSTOM or arguments is None:
-        name, title, arguments = CUSTOM, type(model).__name__, {}
+        name, title, arguments = CUSTOM, type(model).__name__, arguments or {}
     if missing := protocol.left_out(model):
         title = f"{title} without {missing}"
     return Description(name, title, dict(arguments), reciprocal)

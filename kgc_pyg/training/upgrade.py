@@ -16,7 +16,7 @@ _CHECKPOINT_GROUPS = ("", "model.", "best.", "optimizer.mean.", "optimizer.squar
 
 
 def upgrade_settings(
-    model: str, values: Mapping[str, Any], below: Mapping[str, Any] | None = None
+    model: str | type, values: Mapping[str, Any], below: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Replaces each retired setting by the one that has the same effect.
 

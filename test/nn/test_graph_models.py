@@ -14,6 +14,7 @@ from kgc_pyg.transforms import relation_graph
 
 # With parallel edges, a self-loop and an isolated entity.
 GRAPH = graph_of([[0, 0, 1], [0, 1, 1], [1, 0, 0], [2, 2, 2], [2, 1, 3], [3, 0, 0]], num_nodes=5)
+GRAPH_MODELS = ["reade", "sacn", "rgcn", "compgcn"]
 NEIGHBOURS = torch.tensor([[0, 1, 2, 3, 3, 0], [1, 0, 3, 2, 0, 3]])
 
 
@@ -46,6 +47,87 @@ def test_sacn_equals_its_stack_of_layers():
     assert_same_gradients(model(head, rel, tail), expected, list(model.parameters()))
 
 
+def test_centred_reade_equals_its_equations():
+    settings = {"centred": True, "norm": False, "neighbor_weight": 0.3}
+    model = random_model(("reade", settings, False), GRAPH).double()
+    conv, e, h = model.encoder.convs[0], model.node_emb.weight, model.rel_emb.weight
+    # Relation 1 shares an entity with both others, and they share none.
+    h = torch.stack([h[0] + h[1], h[1] + (h[0] + h[2]) / 2, h[2] + h[1]])
+    h = 4 * model.encoder.relation_convs[0].lin(h).sigmoid() - 2
+    means = torch.stack([(e[1] + e[3]) / 2, e[0], e[3], (e[0] + e[2]) / 2, 0 * e[4]])
+    z = conv.lin(2 * conv.gate(h).sigmoid()[:, None] * (e + 0.3 * means))
+    expected = model.decoder(4 * z.sigmoid() - 2, h[:, None].expand_as(z)) @ z.mT
+    rel, head, tail = torch.meshgrid(*map(torch.arange, (3, 5, 5)), indexing="ij")
+    assert_same_gradients(model(head, rel, tail), expected, list(model.parameters()))
+
+
+@pytest.mark.parametrize("cls", [ReadE, SACN])
+def test_a_centred_model_starts_as_a_product_of_signs(cls):
+    settings = {"centred": True, "norm": False, "init": "product", "init_std": 1e-3}
+    model = cls(5, 3, 64, GRAPH.edge_index, GRAPH.edge_type, **settings).eval()
+    scoring, anchor, relation = scorer(model), torch.arange(5), torch.arange(5)
+    expected = scoring.candidates(anchor) * scoring.relations(relation).sign()
+    assert torch.cosine_similarity(scoring.queries(anchor, relation)[0], expected).min() > 0.95
+
+
+def heard_by(entity):
+    """Its neighbours and their directed relations, with no self-loop."""
+    anchor, relation, other = (x.tolist() for x in both_sides(GRAPH.triples(), 3))
+    return [(j, r) for i, r, j in zip(anchor, relation, other) if i == entity != j]
+
+
+def assert_decoded_by_distmult(model, z, h):
+    rel, head, tail = torch.meshgrid(*map(torch.arange, (6, 5, 5)), indexing="ij")
+    expected = (z[head] * h[rel] * z[tail]).sum(dim=-1)
+    assert_same_gradients(model(head, rel, tail), expected, list(model.parameters()))
+
+
+def test_rgcn_equals_its_equations():
+    model = random_model(("rgcn", {"num_layers": 2, "num_bases": 3}, False), GRAPH).double()
+    z = model.node_emb.weight
+    for layer, conv in enumerate(model.encoder.convs):
+        x, w = z.relu() if layer else z, torch.einsum("rb,bij->rij", conv.comp, conv.weight)
+        heard = [sum(x[j] @ w[r] / len(heard_by(i)) for j, r in heard_by(i)) for i in range(5)]
+        z = torch.stack([x[i] @ conv.root + heard[i] for i in range(5)])
+    assert_decoded_by_distmult(model, z, model.rel_emb.weight)
+
+
+def test_rgcn_equals_pygs_layer_with_the_messages_divided_by_the_degree():
+    model = random_model(("rgcn", {}, False), GRAPH)
+    conv, x = model.encoder.convs[0], model.node_emb.weight
+    messages = conv(x, *model.graph.entities.typed_edges()) - x @ conv.root
+    degree = torch.tensor([[4], [3], [1], [2], [1]])
+    torch.testing.assert_close(encoded(model), x @ conv.root + messages / degree)
+
+
+@pytest.mark.parametrize("composition", ["mult", "sub", "corr"])
+def test_compgcn_equals_its_equations(composition):
+    def phi(a, b):
+        correlation = torch.stack([a @ b.roll(-k) for k in range(len(a))])
+        return {"mult": a * b, "sub": a - b, "corr": correlation}[composition]
+
+    settings = {"num_layers": 2, "composition": composition}
+    model = random_model(("compgcn", settings, False), GRAPH).double()
+    z, h = model.node_emb.weight, model.rel_emb.weight
+    for conv in model.encoder.convs:
+        rows = [conv.lin_self(phi(z[i], conv.loop[0])) for i in range(5)]
+        for i in range(5):
+            for inverse, lin in enumerate([conv.lin_out, conv.lin_in]):
+                edges = [(j, r) for j, r in heard_by(i) if r // 3 == inverse]
+                rows[i] = rows[i] + sum(lin(phi(z[j], h[r])) / len(edges) for j, r in edges)
+        z, h = torch.stack(rows).tanh(), conv.lin_rel(h)
+    assert_decoded_by_distmult(model, z, h)
+
+
+@pytest.mark.parametrize("composition", ["mult", "sub", "corr"])
+def test_compgcn_decodes_with_conve_even_where_no_message_passes(composition):
+    settings = {"composition": composition, "score_function": "conve"}
+    model = random_model(("compgcn", settings, False), graph_of([[0, 0, 0]], num_nodes=3), 9)
+    z, h = encoded(model), model.relations()
+    expected = model.decoder(z[:2], h) @ z[2]
+    torch.testing.assert_close(model(torch.arange(2), torch.arange(2), torch.tensor(2)), expected)
+
+
 def encoded(model, step=None):
     return scorer(model, step).candidates(torch.arange(model.num_nodes))
 
@@ -56,7 +138,7 @@ def on_other_triples(model, rows):
     return other
 
 
-@pytest.mark.parametrize("name", ["reade", "sacn"])
+@pytest.mark.parametrize("name", GRAPH_MODELS)
 def test_hiding_a_batch_equals_a_graph_without_it(name):
     model = random_model((name, {"num_layers": 2}, False), GRAPH)
     anchor, relation, answer = both_sides(GRAPH.triples(), 3)
@@ -90,7 +172,7 @@ def test_a_sampled_neighbourhood_is_small_and_unbiased():
     assert (counts[1:] / 500).tolist() == pytest.approx([0.3] * 10, abs=0.07)
 
 
-@pytest.mark.parametrize("name", ["reade", "sacn"])
+@pytest.mark.parametrize("name", GRAPH_MODELS)
 def test_a_large_fanout_gives_the_whole_graphs_result(name):
     model = random_model((name, {"num_layers": 2, "fanout": 99}, False), random_graph(size=48))
     nodes, none = torch.tensor([9, 2, 9, 4]), torch.zeros(0, dtype=torch.long)

@@ -1,10 +1,13 @@
 import json
+from typing import Annotated
 
 import pytest
+from torch_geometric.nn import KGEModel
 
 import kgc_pyg
 from kgc_pyg import InputError
 from kgc_pyg.evaluation.evaluator import Evaluator
+from kgc_pyg.nn import Setting
 from kgc_pyg.training import choose_recipe
 from kgc_pyg.training.search_space import search_space
 
@@ -75,3 +78,34 @@ def test_tuning_needs_no_symbolic_link_which_windows_refuses(demo, tmp_path, mon
     monkeypatch.setattr("os.symlink", refuse)
     kgc_pyg.tune(demo, trials=1, out=tmp_path / "mine.toml", **SMALL)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.toml", "mine.trials"]
+
+
+def test_a_users_class_is_built_anew_for_each_trial_with_its_own_settings(demo, tmp_path):
+    scales = []
+
+    class Scaled(KGEModel):
+        def __init__(
+            self,
+            num_nodes,
+            num_relations,
+            hidden_channels,
+            scale: Annotated[float, Setting(above=0, search_factor=4)] = 2.0,
+        ):
+            super().__init__(num_nodes, num_relations, hidden_channels)
+            self.scale = scale
+            scales.append(scale)
+
+        def forward(self, head, rel, tail):
+            product = self.node_emb(head) * self.rel_emb(rel) * self.node_emb(tail)
+            return self.scale * product.sum(dim=-1)
+
+    others = search_space(choose_recipe(Scaled, demo), ()).keys() - {"scale"}
+    values = choose_recipe(Scaled, demo).flat()
+    options = {"settings": {**{key: values[key] for key in others}, **SMALL["settings"]}}
+    options |= {"out": tmp_path / "mine.toml", "device": "cpu"}
+    kgc_pyg.tune(demo, Scaled, trials=2, **options)
+    result = kgc_pyg.tune(demo, Scaled, trials=3, resume=True, **options)
+    assert len(set(scales)) == 3 and all(0.5 <= x <= 8 for x in scales)
+    assert choose_recipe(Scaled, demo, tmp_path / "mine.toml").flat() == result["recipe"]
+    with pytest.raises(InputError, match="dict is no KGEModel"):
+        kgc_pyg.tune(demo, dict)

@@ -17,6 +17,11 @@ _LINEAR = ("sum", "add", "mean")
 Aggregation = Annotated[str, Setting(choices=(*_LINEAR, "max", "min"))]
 
 
+def sigmoid(x: Tensor, centred: bool = False) -> Tensor:
+    """σ(x), or if `centred` 4σ(x) - 2, which is close to x near 0."""
+    return 2 * (x / 2).tanh() if centred else x.sigmoid()
+
+
 def _bags(compressed: tuple[Tensor, Tensor], x: Tensor, weight: Tensor) -> Tensor:
     pointer, index = compressed
     return F.embedding_bag(index, x, pointer[:-1], mode="sum", per_sample_weights=weight)
@@ -42,6 +47,18 @@ class _WeightedSum(torch.autograd.Function):
                 again = _bags(ctx.edge_index.get_csc()[0], x, weight.requires_grad_())
             (to_weight,) = torch.autograd.grad(again, weight, grad)
         return to_x, None, to_weight
+
+
+def weighted_sum(x: Tensor, edge_index: EdgeIndex, weight: Tensor) -> Tensor:
+    """Each target's sum of `weight` times its sources' rows. The edges are sorted by target."""
+    square = edge_index.sparse_size(0) == edge_index.sparse_size(1)
+    if square and x.is_cpu and not torch.compiler.is_compiling():
+        return _WeightedSum.apply(x, edge_index, weight)
+    # `matmul` copies the features for every edge if the weights are learnt, and its backward
+    # pass fails on a bipartite graph.
+    if weight.requires_grad or not square:
+        return _bags(edge_index.get_csc()[0], x, weight)
+    return edge_index.matmul(x, weight, transpose=True)
 
 
 class NeighborConv(MessagePassing):
@@ -128,14 +145,7 @@ class NeighborConv(MessagePassing):
         if self.aggr == "mean":  # scaling the weights costs less than scaling the result
             degree = edge_index.get_indptr().diff()
             weight = weight / degree.index_select(0, edge_index.as_tensor()[1])
-        square = edge_index.sparse_size(0) == edge_index.sparse_size(1)
-        if square and x.is_cpu and not torch.compiler.is_compiling():
-            return _WeightedSum.apply(x, edge_index, weight)
-        # `matmul` copies the features for every edge if the weights are learnt, and its backward
-        # pass fails on a bipartite graph.
-        if weight.requires_grad or not square:
-            return _bags(edge_index.get_csc()[0], x, weight)
-        return edge_index.matmul(x, weight, transpose=True)
+        return weighted_sum(x, edge_index, weight)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.in_channels}, {self.out_channels})"

@@ -22,6 +22,7 @@ class ReadEConv(NeighborConv):
         in_channels: The size of :math:`z`.
         out_channels: The size of :math:`z'`.
         relation_channels: The size of :math:`h_r`.
+        centred: Whether the gate is :math:`2\sigma`, and starts close to 1.
         **kwargs: Further arguments of `MessagePassing`.
 
     Shapes:
@@ -31,15 +32,33 @@ class ReadEConv(NeighborConv):
     """
 
     def __init__(
-        self, in_channels: int, out_channels: int, relation_channels: int, **kwargs: Any
+        self,
+        in_channels: int,
+        out_channels: int,
+        relation_channels: int,
+        centred: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(in_channels, out_channels, kwargs.pop("aggr", "mean"), **kwargs)
-        self.relation_channels = relation_channels
+        self.relation_channels, self.centred = relation_channels, centred
         self.gate = torch.nn.Linear(relation_channels, in_channels)
+        self._open_gate()
 
     def reset_parameters(self, identity: bool = False) -> None:
         super().reset_parameters(identity)
         self.gate.reset_parameters()
+        self._open_gate()
+
+    @torch.no_grad()
+    def _open_gate(self) -> None:
+        if self.centred:
+            self.gate.weight.mul_(0.2)
+            self.gate.bias.zero_()
+
+    def gates(self, h: Tensor) -> Tensor:
+        """:math:`g_r`."""
+        gates = self.gate(h).to(h.dtype).sigmoid()
+        return 2 * gates if self.centred else gates
 
     def forward(
         self,
@@ -49,7 +68,7 @@ class ReadEConv(NeighborConv):
         edge_weight: OptTensor = None,
         size: Size = None,
     ) -> Tensor:
-        gate = self.gate(h).sigmoid().unsqueeze(-2)
+        gate = self.gates(h).unsqueeze(-2)
         z = self.smooth(x, edge_index, edge_weight, size)
         if z.size(-2) < self.out_channels:
             return self.lin(gate * z)

@@ -3,7 +3,7 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.typing import Adj, OptPairTensor, Size
 
-from kgc_pyg.nn.conv.base import NeighborConv
+from kgc_pyg.nn.conv.base import NeighborConv, sigmoid
 
 
 class RelationGraphConv(NeighborConv):
@@ -17,6 +17,7 @@ class RelationGraphConv(NeighborConv):
         out_channels: The size of :math:`h'`.
         aggr: `"sum"` as printed, or `"mean"`. A relation graph is nearly complete, so the sum
             tends to saturate the sigmoid.
+        centred: Whether the sigmoid is :math:`4\sigma - 2`.
         **kwargs: Further arguments of `MessagePassing`.
 
     Shapes:
@@ -24,9 +25,15 @@ class RelationGraphConv(NeighborConv):
     """
 
     def __init__(
-        self, in_channels: int, out_channels: int, aggr: str = "sum", **kwargs: Any
+        self,
+        in_channels: int,
+        out_channels: int,
+        aggr: str = "sum",
+        centred: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(in_channels, out_channels, aggr, **kwargs)
+        self.centred = centred
 
     def forward(self, x: Tensor | OptPairTensor, edge_index: Adj, size: Size = None) -> Tensor:
-        return self.lin(self.smooth(x, edge_index, size=size)).sigmoid()
+        return sigmoid(self.lin(self.smooth(x, edge_index, size=size)), self.centred)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch_geometric.typing import Adj, OptPairTensor, OptTensor, Size, SparseTensor
 from torch_geometric.utils import is_torch_sparse_tensor, to_edge_index
 
-from kgc_pyg.nn.conv.base import NeighborConv
+from kgc_pyg.nn.conv.base import NeighborConv, sigmoid
 
 
 class WeightedGraphConv(NeighborConv):
@@ -21,6 +21,7 @@ class WeightedGraphConv(NeighborConv):
         out_channels: The size of :math:`z'`.
         num_relations: The number of edge types.
         aggr: `"sum"` as printed, or `"mean"`.
+        centred: Whether the sigmoid is :math:`4\sigma - 2`.
         **kwargs: Further arguments of `MessagePassing`.
 
     Shapes:
@@ -34,10 +35,11 @@ class WeightedGraphConv(NeighborConv):
         out_channels: int,
         num_relations: int,
         aggr: str = "sum",
+        centred: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(in_channels, out_channels, aggr, **kwargs)
-        self.num_relations = num_relations
+        self.num_relations, self.centred = num_relations, centred
         self.alpha = torch.nn.Parameter(torch.ones(num_relations))
 
     def reset_parameters(self, identity: bool = False) -> None:
@@ -68,4 +70,4 @@ class WeightedGraphConv(NeighborConv):
 
     def activate(self, x: Tensor) -> Tensor:
         """What follows the message passing."""
-        return self.lin(x).sigmoid()
+        return sigmoid(self.lin(x), self.centred)

@@ -102,3 +102,9 @@ class DecoderScorer(ProductScorer):
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         return (self.model.decoder(self.candidates(anchor), self.relations(relation)),)
+
+    def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
+        """A decoder has no transpose, so the inverse relation's query stands in."""
+        count = self.model.num_relations
+        inverse = self.relations((relation + count) % (2 * count))
+        return self.model.decoder(answer[:, : self.model.hidden_channels], inverse)

@@ -137,10 +137,14 @@ class GraphModel(DecoderModel):
     def __getstate__(self) -> dict[str, object]:
         return {**super().__getstate__(), "_graph": None}  # an `EdgeIndex` cannot be deep-copied
 
+    def reached(self, step: StepSize) -> int:
+        """The most entities that a step encodes."""
+        if not self.fanout or step.all_entities:
+            return self.num_nodes
+        return min(step.entities * (1 + self.fanout) ** len(self.encoder.convs), self.num_nodes)
+
     def extra_memory(self, step: StepSize) -> dict[str, int]:
-        hops, width, reached = len(self.encoder.convs), self.hidden_channels, self.num_nodes
-        if self.fanout and not step.all_entities:
-            reached = min(step.entities * (1 + self.fanout) ** hops, reached)
+        hops, width, reached = len(self.encoder.convs), self.hidden_channels, self.reached(step)
         return {
             "hidden_channels": 200 * step.triples + 12 * width * self.num_nodes,
             "num_layers, or fanout (from 1 up)": 24 * width * reached * hops,

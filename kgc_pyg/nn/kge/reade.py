@@ -11,7 +11,7 @@ from kgc_pyg.nn.kge.reade_contrast import ViewContrast
 from kgc_pyg.nn.kge.reade_encoder import ReadEEncoder
 from kgc_pyg.nn.kge.reade_scorers import FastReadEScorer, PaperReadEScorer
 from kgc_pyg.nn.scoring import Scorer, Step
-from kgc_pyg.nn.settings import Count, Dropout, Positive, Setting, Share
+from kgc_pyg.nn.settings import Count, Dropout, NonNegative, Positive, Setting, Share
 
 
 class ReadE(GraphModel):
@@ -30,10 +30,13 @@ class ReadE(GraphModel):
             neighbours become equal.
         gate: Whether the relation gates the entities: component C.
             Without it there is no contrastive loss either.
+        gate_lr_factor: Multiplies the rate of the gate's weights once more.
         relation_graph: Whether relations pass messages among themselves: component R.
         num_relation_layers: The number of layers over the relation graph.
         relation_aggr: Those layers' aggregation: `"sum"` as printed, or `"mean"`.
         norm: Whether to use layer normalisation.
+        centred: Whether each sigmoid is 4σ - 2 and each gate 2σ, so that the layers start close to
+            the identity with no normalisation.
         init: How `ConvTransE` starts. Unless that is `"random"`, the layers start as the identity.
         reflection: The share of dimensions that the decoder's identity start negates.
         num_filters: The decoder's number of kernels.
@@ -62,10 +65,12 @@ class ReadE(GraphModel):
         num_layers: Count = 1,
         neighbor_weight: Annotated[float, Setting(least=0, search_factor=3)] = 1.0,
         gate: bool = True,
+        gate_lr_factor: NonNegative = 1.0,
         relation_graph: bool = True,
         num_relation_layers: Annotated[int, Setting(least=0)] = 1,
         relation_aggr: Aggregation = "mean",
         norm: bool = True,
+        centred: bool = False,
         init: Init = "identity",
         reflection: Share = 0.5,
         num_filters: Count = 16,
@@ -81,13 +86,21 @@ class ReadE(GraphModel):
     ) -> None:
         width, relation_layers = hidden_channels, num_relation_layers if relation_graph else 0
         kwargs["encoder"] = ReadEEncoder(
-            width, num_layers, neighbor_weight, gate, relation_layers, relation_aggr, norm, init
+            width,
+            num_layers,
+            neighbor_weight,
+            gate,
+            relation_layers,
+            relation_aggr,
+            norm,
+            init,
+            centred,
         )
         kwargs["decoder"] = ConvTransE(
             width, num_filters, kernel_size, feature_dropout, norm, init, reflection
         )
         super().__init__(num_nodes, num_relations, width, edge_index, edge_type, x, **kwargs)
-        self.fast = fast
+        self.fast, self.gate_lr_factor = fast, gate_lr_factor
         self.contrast: ViewContrast | None = None
         if gate and contrastive_weight and (relation_negatives or entity_negatives):
             loss = ContrastiveLoss(contrastive_temperature, relation_negatives, entity_negatives)
@@ -96,6 +109,10 @@ class ReadE(GraphModel):
 
     def scorer(self, step: Step | None = None) -> Scorer:
         return (FastReadEScorer if self.fast else PaperReadEScorer)(self, step)
+
+    def rate_factors(self) -> dict[str, float]:
+        gates = (name for name, _ in self.named_parameters() if ".gate." in name)
+        return dict.fromkeys(gates, self.gate_lr_factor)
 
     def left_out(self) -> str:
         """In the paper's words. It is empty for the whole model."""

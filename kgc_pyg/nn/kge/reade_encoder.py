@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.nn.conv import ReadEConv, RelationGraphConv
+from kgc_pyg.nn.conv.base import sigmoid
 from kgc_pyg.nn.entity_graph import EntityGraph
 from kgc_pyg.nn.kge.graph_model import GraphEncoder
 from kgc_pyg.nn.training_graph import TrainingGraph
@@ -33,12 +34,15 @@ class ReadEEncoder(GraphEncoder):
         relation_aggr: str,
         norm: bool,
         init: str,
+        centred: bool = False,
     ) -> None:
         super().__init__()
         self.neighbor_weight, self.gate, self.norm, self.init = neighbor_weight, gate, norm, init
-        self.convs.extend(ReadEConv(width, width, width) for _ in range(num_layers))
+        self.centred = centred
+        self.convs.extend(ReadEConv(width, width, width, centred) for _ in range(num_layers))
         self.relation_convs: Any = torch.nn.ModuleList(
-            RelationGraphConv(width, width, relation_aggr) for _ in range(num_relation_layers)
+            RelationGraphConv(width, width, relation_aggr, centred)
+            for _ in range(num_relation_layers)
         )
 
     def reset_parameters(self) -> None:
@@ -65,14 +69,14 @@ class ReadEEncoder(GraphEncoder):
 
     def gates(self, h: Tensor) -> Tensor:
         """`[..., L, d]`: each layer's gate :math:`g_r`."""
-        gates = torch.stack([conv.gate(h).to(h.dtype).sigmoid() for conv in self.convs], dim=-2)
+        gates = torch.stack([conv.gates(h) for conv in self.convs], dim=-2)
         return gates if self.gate else torch.ones_like(gates)
 
     def represent(self, p: Tensor, gates: Tensor) -> Tensor:
         r""":math:`\sigma(P M_r)`."""
         for conv, gate in zip(self.convs, gates.unbind(dim=-2)):
             p = conv.lin(p * gate).to(gate.dtype)
-        return p.sigmoid()
+        return sigmoid(p, self.centred)
 
     def transposed(self, q: Tensor, gates: Tensor) -> Tensor:
         r""":math:`q M_r^\top`."""

@@ -1,16 +1,19 @@
 """ReadE's two forms."""
 
+from functools import cached_property
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from kgc_pyg.nn.kge.graph_model import GraphModel, GraphScorer
+from kgc_pyg.nn.kge.diagonal import DiagonalScorer
+from kgc_pyg.nn.kge.graph_model import GraphModel
 from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.scoring import Queries, Step
 
 
-class ReadEScorer(GraphScorer):
+class ReadEScorer(DiagonalScorer):
     def __init__(self, model: GraphModel, step: Step | None = None) -> None:
         super().__init__(model, step)
         self.encoder = self.model.encoder
@@ -22,11 +25,17 @@ class ReadEScorer(GraphScorer):
         z = self.encoder.represent(self.candidates(anchor), gates)
         return self.model.decoder(z, self.relations(relation)), gates
 
+    @cached_property
+    def diagonals(self) -> Tensor:
+        """The gates act on the anchor, and again on the candidate."""
+        signs = self.model.decoder.diagonal(self.h) if self.encoder.centred else self.h
+        return signs * self.gates.prod(dim=1).square()
+
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """Scores by the product that the decoder starts as. Decoding each relation is too slow."""
-        between = F.layer_norm(anchor, anchor.shape[-1:]) * answer
-        scores = inner(between, self.h * self.gates.prod(dim=1).square())
-        return F.cross_entropy(self.link(scores), relation, reduction="none")
+        if not self.encoder.centred:
+            anchor = F.layer_norm(anchor, anchor.shape[-1:])
+        return super().relation_loss(anchor, relation, answer)
 
     def penalty(self) -> Tensor | float:
         if self.step is None or self.model.contrast is None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.datasets import resolve
@@ -18,6 +19,9 @@ from kgc_pyg.run.jobs.fitting import fingerprint
 from kgc_pyg.run.jobs.resuming import check_same
 from kgc_pyg.run.jobs.train import train
 from kgc_pyg.training.loop import Diverged, derived_seed
+from kgc_pyg.training.models import CUSTOM, name_of
+from kgc_pyg.training.parallel import choose_device
+from kgc_pyg.training.prepare import instantiate
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
 from kgc_pyg.training.search_space import search_space
 
@@ -28,7 +32,7 @@ _CHANGES = 3
 
 def tune(
     graph: Any,
-    model: str = "optice",
+    model: str | type[KGEModel] = "optice",
     *,
     trials: int = 20,
     recipe: RecipeSource = None,
@@ -43,6 +47,7 @@ def tune(
     """Searches around a recipe for the best validation MRR. It never ranks the test split.
 
     Args:
+        model: A model's name, or a `KGEModel` class, which each trial builds anew.
         trials: How many recipes to train in all. The first is the one given.
         settings: Changes to the recipe, which the search leaves as they are.
         out: A `.toml` file for the best recipe so far. The trials go in a `.trials` file beside it.
@@ -58,16 +63,20 @@ def tune(
         import optuna
     except ImportError:
         raise InputError("Tuning needs Optuna: pip install optuna") from None
-    if trials < 1 or not isinstance(model, str):
-        raise InputError("Tuning needs a model's name, and at least one trial.")
+    if trials < 1 or not isinstance(model, (str, type)):
+        raise InputError("Tuning needs a model's name or class, and at least one trial.")
+    model = model.lower() if isinstance(model, str) else model
     target = _target(out, resume, overwrite)
     graph = resolve(graph)
     if not len(graph.valid_triples):
         raise InputError("Tuning needs validation triples, and this graph has none.")
-    chosen = choose_recipe(model.lower(), graph, recipe, settings)
+    chosen = choose_recipe(model, graph, recipe, settings)
     start, space = chosen.flat(), search_space(chosen, settings or {})
-    job = {"model": model.lower(), "recipe": start, "seed": seed, "max_minutes": max_minutes}
-    study = _study(target, {**job, "data": fingerprint(graph)}, resume)
+    name = (
+        model.__name__ if isinstance(model, type) and name_of(model) == CUSTOM else name_of(model)
+    )
+    job = {"model": name, "recipe": start, "seed": seed, "max_minutes": max_minutes}
+    study = _study(target, model, {**job, "data": fingerprint(graph)}, resume)
 
     while (number := len(study.trials)) < trials:
         params = {key: start[key] for key in space}
@@ -98,7 +107,7 @@ def _target(out: str | os.PathLike | None, resume: bool, overwrite: bool) -> Pat
     return target
 
 
-def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
+def _study(target: Path | None, model: str | type, job: dict[str, Any], resume: bool) -> Any:
     import optuna
     from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
@@ -117,7 +126,7 @@ def _study(target: Path | None, job: dict[str, Any], resume: bool) -> Any:
     if target is not None and "job" in study.user_attrs:
         saved, journal = study.user_attrs["job"], target.with_suffix(".trials")
         check_same(journal, saved, {key: x for key, x in job.items() if key != "recipe"})
-        check_same(journal, stored_recipe(job["model"], saved["recipe"]).flat(), job["recipe"])
+        check_same(journal, stored_recipe(model, saved["recipe"]).flat(), job["recipe"])
     study.set_user_attr("job", job)
     return study
 
@@ -140,7 +149,7 @@ def _suggest(study: Any, space: dict[str, Any], seed: int) -> dict[str, Any]:
 
 def _trial(
     graph: KnowledgeGraph,
-    model: str,
+    model: str | type[KGEModel],
     values: dict[str, Any],
     max_minutes: float | None,
     seed: int,
@@ -148,8 +157,12 @@ def _trial(
 ) -> tuple[float, int]:
     """The validation MRR, and the number of steps that repeats the trial."""
     options: dict[str, Any] = {"max_minutes": max_minutes, "seed": seed, "device": device}
+    built: Any = model
+    recipe: RecipeSource = values
+    if isinstance(model, type):
+        built, recipe, _ = instantiate(graph, model, values, {}, seed, choose_device(device))
     try:
-        run = train(graph, model, recipe=values, test=False, progress=False, **options)
+        run = train(graph, built, recipe=recipe, test=False, progress=False, **options)
     except Diverged:
         return 0.0, values["steps"]
     return run.metrics["valid"]["mrr"], run.record["steps"] if max_minutes else values["steps"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError, unknown
-from kgc_pyg.training.models import model_settings
+from kgc_pyg.training.models import model_settings, name_of
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes.rules import GraphSize, follow
 from kgc_pyg.training.upgrade import upgrade_settings
@@ -62,7 +62,7 @@ def _read(path: str | os.PathLike) -> dict[str, Any]:
         raise InputError(f"Cannot read the recipe {path}: {error}") from None
 
 
-def _layered(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Recipe:
+def _layered(model: str | type, layers: Mapping[str, Mapping[str, Any]]) -> Recipe:
     upgraded: dict[str, Mapping[str, Any]] = {}
     below: dict[str, Any] = {}
     for origin, layer in layers.items():
@@ -76,7 +76,7 @@ def _layered(model: str, layers: Mapping[str, Mapping[str, Any]]) -> Recipe:
 
 
 def choose_recipe(
-    model: str,
+    model: str | type,
     graph: KnowledgeGraph,
     recipe: RecipeSource = None,
     settings: Mapping[str, Any] | None = None,
@@ -87,7 +87,7 @@ def choose_recipe(
     `settings`. The result's `origins` say which it was.
 
     Args:
-        model: A model's name, or `custom`.
+        model: A model's name or class, or `custom` for a user's model that is already built.
         recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, or else a
             TOML file, a dictionary or a `Recipe`, which changes the quick recipe.
     """
@@ -101,10 +101,10 @@ def choose_recipe(
         own = {str(recipe): _read(recipe)}
     elif recipe is not None:
         name = str(recipe)
-    table, packaged = _packaged(model, name, graph)
+    table, packaged = _packaged(name_of(model), name, graph)
     return _layered(model, {table: packaged, **own, "settings": settings or {}})
 
 
-def stored_recipe(model: str, values: Mapping[str, Any]) -> Recipe:
+def stored_recipe(model: str | type, values: Mapping[str, Any]) -> Recipe:
     """The recipe that a run stored. A setting that is newer than the run has its default."""
     return Recipe.of({"stored": upgrade_settings(model, values)}, model_settings(model))
