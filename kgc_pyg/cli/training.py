@@ -27,6 +27,9 @@ def train(
         bool | None,
         Option(help="Re-rank by rules and counts. Default: only where no --model is named."),
     ] = None,
+    start_from: Annotated[
+        Path | None, Option(metavar="RUN", help="Train on briefly from a run on earlier facts.")
+    ] = None,
     recipe: options.Recipe = "quick",
     settings: options.Settings = None,
     show_recipe: Annotated[
@@ -61,11 +64,13 @@ def train(
 
     from kgc_pyg.data.readers import attributes
     from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES
+    from kgc_pyg.run.jobs.warm_start import WarmStart
     from kgc_pyg.training.models import feature_models, takes_features
     from kgc_pyg.training.parallel import world
 
     # This also refuses a misspelt name, before a long read.
-    name = (model or DEFAULT_MODEL).lower()
+    warm = None if start_from is None else WarmStart.of(start_from, model, recipe)
+    name = (model or (DEFAULT_MODEL if warm is None else warm.name)).lower()
     if name == RULES and show_recipe:
         raise InputError("--model rules has no recipe.")
     if (name == RULES or not takes_features(name)) and features is not None:
@@ -79,12 +84,15 @@ def train(
         graph.x = attributes.read_features(features, graph.entity_names, **reading)
     tell(graph)
     if show_recipe:
-        rows = kgc_pyg.training.choose_recipe(name, graph, recipe, changes).explain()
+        if warm is None:
+            rows = kgc_pyg.training.choose_recipe(name, graph, recipe, changes).explain()
+        else:
+            rows = warm.recipe(warm.follow(graph), changes).explain()
         return print_json(rows) if as_json else _print_recipe(rows)
 
     job: dict[str, Any] = {"recipe": recipe, "settings": changes, "max_minutes": max_minutes}
     job |= {"out": out, "device": device, "resume": resume, "overwrite": overwrite, "test": test}
-    job["evidence"] = evidence
+    job |= {"evidence": evidence, "start_from": None if warm is None else warm.run}
     try:
         if several is None:
             run = kgc_pyg.train(graph, model, seed=seed, **job)
@@ -120,6 +128,7 @@ def _summary(run: "Run", results: dict[str, dict[str, Any]]) -> dict[str, Any]:
         **{key: run.record.get(key) for key in keys},
         "valid": results.get("valid"),
         "recipe": run.record.get("recipe"),
+        "warm_start": run.record.get("warm_start"),
     }
 
 

@@ -1,7 +1,6 @@
 """Placing new entities in a trained model, with everything else held still."""
 
 import copy
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -13,15 +12,16 @@ from kgc_pyg.data.matching import renumbered
 from kgc_pyg.data.types import UNTYPED
 from kgc_pyg.errors import InputError
 from kgc_pyg.nn import protocol
-from kgc_pyg.training.loop import seeded, sparse_gradients
+from kgc_pyg.run.new_rows import fit_new_rows
 from kgc_pyg.training.models import CUSTOM
-from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.storage import describe
 
 _PEERS = 200
+_ROWS = 8192  # gathered at once
 _EPOCHS = 60
-_RATE = 0.05
+#: An entity, an old one that is like it, and a weight.
+Peers = tuple[Tensor, Tensor, Tensor]
 
 
 def grown_graph(graph: KnowledgeGraph, names: list[str], x: Tensor | None) -> KnowledgeGraph:
@@ -32,22 +32,31 @@ def grown_graph(graph: KnowledgeGraph, names: list[str], x: Tensor | None) -> Kn
     return grown
 
 
-def _peers(graph: KnowledgeGraph, facts: Tensor, old: int) -> tuple[Tensor, Tensor, Tensor]:
+def add_facts(graph: KnowledgeGraph, facts: Tensor) -> None:
+    """Makes `[n, 3]` triples training facts of the graph."""
+    graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
+    graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
+
+
+def peers_of(graph: KnowledgeGraph, new: Tensor) -> Peers:
     """For each new entity, old ones that share a fact with it or, failing that, a relation.
 
-    Returns the new entity, the peer and a weight. Each fact has a total weight of 1.
+    Each training fact of a new entity has a total weight of 1.
+
+    Args:
+        new: Whether each entity is new.
     """
-    size = graph.num_relations
-    head, rel, tail = facts.T
-    anchor, relation, entity = both_sides((head, rel, tail), size)
-    anchor, relation, entity = (x[entity >= old] for x in (anchor, relation, entity))
-    known = KnownTriples(graph.triples("train"), graph.num_nodes, size)
+    size, among_old = graph.num_relations, ~new[graph.edge_index].any(dim=0)
+    anchor, relation, entity = both_sides(graph.triples("train"), size)
+    anchor, relation, entity = (x[new[entity]] for x in (anchor, relation, entity))
+    head, rel, tail = (x[among_old] for x in graph.triples("train"))
+    known = KnownTriples((head, rel, tail), graph.num_nodes, size)
     start, count = (
         torch.searchsorted(known.keys, known.key(anchor, relation)),
         known.count(anchor, relation),
     )
 
-    _, relations, answers = both_sides(graph.triples("train"), size)
+    _, relations, answers = both_sides((head, rel, tail), size)
     uses = relations.bincount(minlength=2 * size)
     pool = torch.cat([known.keys % graph.num_nodes, answers[relations.argsort(stable=True)]])
     start = torch.where(count > 0, start, len(known.keys) + (uses.cumsum(0) - uses)[relation])
@@ -55,14 +64,23 @@ def _peers(graph: KnowledgeGraph, facts: Tensor, old: int) -> tuple[Tensor, Tens
 
     taken = count.clamp(max=_PEERS)
     fact, i = expand(torch.zeros_like(taken), taken)
-    return entity[fact] - old, pool[start[fact] + i * count[fact] // taken[fact]], 1 / taken[fact]
+    return entity[fact], pool[start[fact] + i * count[fact] // taken[fact]], 1 / taken[fact]
 
 
-def _give_types(graph: KnowledgeGraph, old: int, peers: tuple[Tensor, Tensor, Tensor]) -> None:
+def move_to_peers(table: Tensor, rows: Tensor, peers: Peers) -> None:
+    """Sets the row of each entity that has peers to the mean of their `rows`."""
+    entity, peer, weight = (x.to(table.device) for x in peers)
+    weight = weight / weight.new_zeros(len(table)).index_add_(0, entity, weight)[entity]
+    table.index_fill_(0, entity.unique(), 0)
+    for part in zip(*(x.split(_ROWS) for x in (entity, peer, weight))):
+        table.index_add_(0, part[0], rows[part[1]] * part[2][:, None])
+
+
+def _give_types(graph: KnowledgeGraph, old: int, peers: Peers) -> None:
     """Each new entity takes the type that is commonest among its peers, if it has any."""
     entity, peer, weight = peers
     votes = weight.new_zeros(graph.num_nodes - old, int(graph.node_type.max()) + 1)
-    votes.index_put_((entity, graph.node_type[peer]), weight, accumulate=True)
+    votes.index_put_((entity - old, graph.node_type[peer]), weight, accumulate=True)
     most, commonest = votes.max(dim=1)
     new = torch.where(most > 0, commonest, graph.node_type[old:])
     graph.node_type = torch.cat([graph.node_type[:old], new])
@@ -80,19 +98,15 @@ def _check_growable(model: KGEModel) -> None:
                 raise InputError(f"Cannot add entities: {name} is no Embedding named node_emb*.")
 
 
-def _grown_model(
-    model: KGEModel, graph: KnowledgeGraph, peers: tuple[Tensor, Tensor, Tensor]
-) -> KGEModel:
+def _grown_model(model: KGEModel, graph: KnowledgeGraph, peers: Peers) -> KGEModel:
     """A copy in which each new entity is the mean of its peers."""
     added = graph.num_nodes - model.num_nodes
     model = copy.deepcopy(model).eval().requires_grad_(False)
-    entity, peer, weight = (x.to(protocol.device_of(model)) for x in peers)
-    weight = weight / weight.new_zeros(added).index_add_(0, entity, weight)[entity]
     sources = protocol.standalone_rows(model)
     for name, table in protocol.entity_tables(model).items():
-        start = table.weight.new_zeros(added, table.embedding_dim)
-        start.index_add_(0, entity, sources[name][peer] * weight[:, None])
-        table.weight = torch.nn.Parameter(torch.cat([table.weight, start]))
+        rows = torch.cat([table.weight, table.weight.new_zeros(added, table.embedding_dim)])
+        move_to_peers(rows, sources[name], peers)
+        table.weight = torch.nn.Parameter(rows)
         table.num_embeddings = graph.num_nodes
     model.num_nodes = graph.num_nodes
     # The edges stay as they were, so that no message reaches or leaves a new entity.
@@ -109,42 +123,15 @@ def place(
     no messages to or from them, so no other entity changes.
     """
     _check_growable(model)
-    old, peers = model.num_nodes, _peers(graph, facts, model.num_nodes)
+    add_facts(graph, facts)
+    old, new = model.num_nodes, torch.arange(graph.num_nodes) >= model.num_nodes
+    peers = peers_of(graph, new)
     model = _grown_model(model, graph, peers)
     if "node_type" in graph:
         _give_types(graph, old, peers)
-    graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
-    graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
     protocol.belong_to(model, graph)
     if protocol.entity_tables(model):
-        _fit_new_rows(model, graph, old, len(facts), recipe, seed)
+        fit_new_rows(model, graph, recipe, seed, _EPOCHS, new)
     else:  # such a model knows an entity by its facts alone
         protocol.use_graph(model, graph.to_dict())
     return model.requires_grad_(True)
-
-
-def _fit_new_rows(
-    model: KGEModel, graph: KnowledgeGraph, old: int, facts: int, recipe: Recipe, seed: int
-) -> None:
-    """Trains the rows from `old` on, on the last `facts` triples of the graph."""
-    device = protocol.device_of(model)
-    objective = Objective(model, graph, replace(recipe, group_size=0, compile=False))
-    tables = [table.weight for table in protocol.entity_tables(model).values()]
-    new = [table.data[old:] for table in tables]  # views
-    spreads = (table.data[:old].std(dim=0).mean().nan_to_num().item() for table in tables)
-    groups = [{"params": [x], "lr": _RATE * spread} for x, spread in zip(new, spreads)]
-    optimizer = torch.optim.Adam(groups, eps=1e-12)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, _EPOCHS)
-    # A few facts are repeated, so that each is asked from both sides in every step.
-    index = torch.arange(graph.num_edges - facts, graph.num_edges, device=device)
-    index = index.repeat(max(64 // facts, 1))
-    with seeded(device, seed), sparse_gradients(model):
-        for _ in range(_EPOCHS):
-            optimizer.zero_grad()
-            for batch in index.split(recipe.batch_size):
-                grads = torch.autograd.grad(objective(objective.sample(batch)), tables)
-                for x, grad in zip(new, grads):
-                    part = grad.narrow_copy(0, old, len(x)).to_dense()
-                    x.grad = part if x.grad is None else x.grad + part
-            optimizer.step()
-            schedule.step()

@@ -15,8 +15,11 @@ class Record(TypedDict, total=False):
     seed: int
     max_minutes: float | None
     data: str  # the graph's fingerprint
+    trained_facts: int  # the graph's first training triples. `add` puts its own after them
     hardware: str
     started_in_format: int  # for a job that an earlier release began
+    start_from: str | None  # for a warm start, the fingerprint of the earlier run's graph
+    warm_start: dict[str, Any]  # what changed since that run, and the `full_recipe`
 
     # How it ended
     finished: bool

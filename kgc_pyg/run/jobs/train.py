@@ -21,6 +21,7 @@ from kgc_pyg.run import folder
 from kgc_pyg.run.folder.recorder import Recorder
 from kgc_pyg.run.jobs import fitting
 from kgc_pyg.run.jobs.resuming import AnotherJob, find_earlier
+from kgc_pyg.run.jobs.warm_start import WarmStart
 from kgc_pyg.run.load import load
 from kgc_pyg.run.record import Record
 from kgc_pyg.run.run import Run
@@ -41,6 +42,7 @@ def train(
     model: str | KGEModel | None = None,
     *,
     evidence: bool | None = None,
+    start_from: Run | str | os.PathLike | None = None,
     recipe: RecipeSource = None,
     settings: Mapping[str, Any] | None = None,
     out: str | os.PathLike | None = None,
@@ -60,6 +62,8 @@ def train(
             evidence with no embeddings. By default, OpticE with evidence.
         evidence: Whether to re-rank the model's answers by rules and counts from the graph. By
             default, only where no model is named.
+        start_from: An earlier run or its folder, to train on from briefly. It is matched by name,
+            and nothing that it learnt from is tested on. By default, its model and stages go on.
         recipe: `quick` (the default), `auto`, `best`, `paper`, a TOML file or a dictionary.
         settings: Changes to the recipe, such as `{"lr": 0.01}`.
         out: The run folder. With none, nothing is written.
@@ -76,10 +80,10 @@ def train(
         raise InputError(f"--max-minutes must be above 0, not {max_minutes}.")
     if resume and out is None:
         raise InputError("--resume needs --out.")
-    wants_evidence, model = (
-        model is None if evidence is None else evidence,
-        DEFAULT_MODEL if model is None else model,
-    )
+    warm = None if start_from is None else WarmStart.of(start_from, model, recipe)
+    by_default = (DEFAULT_MODEL, True) if warm is None else (warm.name, warm.has_evidence)
+    wants_evidence = (model is None and by_default[1]) if evidence is None else evidence
+    model = by_default[0] if model is None else model
     if not isinstance(model, (str, KGEModel)):
         raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
     device, settings = choose_device(device), settings or {}
@@ -98,7 +102,12 @@ def train(
         raise InputError("--model rules takes no --recipe, --set or --no-evidence.")
     if evidence is not None and name != RULES:
         record["stages"] = [EmbeddingStage.kind, *([EvidenceStage.kind] if evidence else [])]
-    checkpoint = None
+    record["start_from"], checkpoint = None, None
+    if warm is not None:
+        graph = warm.follow(graph, tell=rank == 0)
+        record["start_from"] = fitting.fingerprint(warm.run.graph)
+        if name != RULES:
+            recipe, settings = warm.recipe(graph, settings), {}
     if target is not None and resume:
         try:
             earlier = find_earlier(target, record, graph, recipe, settings, overwrite)
@@ -115,12 +124,18 @@ def train(
             recipe, settings = earlier.recipe, {}
             wants_evidence = EvidenceStage.kind in record["stages"]
 
-    stages: list[Stage] = [RulesStage()]
+    start = None if warm is None else warm.evidence_start(graph)
+    stages: list[Stage] = [RulesStage(start=start)]
     if name != RULES:
-        stages = [_embedding_stage(graph, model, recipe, settings, seed, device)]
-        stages += [EvidenceStage()] if wants_evidence else []
+        first = _embedding_stage(graph, model, recipe, settings, seed, device)
+        if warm is not None:
+            first.initialise = warm.initialiser(first, graph, seed)
+        stages = [first, EvidenceStage(start=start)] if wants_evidence else [first]
+    if warm is not None:
+        record["warm_start"] = warm.describe()
     record = record | fitting.describe(stages)
     record |= {"data": fitting.fingerprint(graph), "hardware": fitting.hardware(device, processes)}
+    record["trained_facts"] = graph.num_edges
     job = Job(graph, device, record, seed, max_minutes, progress and rank == 0, None, checkpoint)
     if not len(graph.valid_triples) and rank == 0 and name != RULES:
         logger.warning(
@@ -148,8 +163,8 @@ def _embedding_stage(
     settings: Mapping[str, Any],
     seed: int,
     device: torch.device,
-) -> Stage:
+) -> EmbeddingStage:
     built, chosen = prepare(graph, model, recipe, settings, seed, device)
-    if isinstance(recipe, Recipe) and not settings:  # a resumed job's, which knows its layers
+    if isinstance(recipe, Recipe) and not settings:  # it knows its own layers
         chosen = replace(chosen, origins=chosen.origins | recipe.origins)
     return EmbeddingStage(built, chosen)

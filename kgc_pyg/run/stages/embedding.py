@@ -1,6 +1,7 @@
 """The stage that trains one `KGEModel`."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Self, cast
@@ -45,10 +46,13 @@ class ModelStage(Stage):
 
 
 class EmbeddingStage(ModelStage):
+    """For a warm start, `initialise` gives the model its first weights."""
+
     kind = "embedding"
 
     def __init__(self, model: KGEModel, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
+        self.initialise: Callable[[], None] | None = None
         self.position, self.start_step = Position(), 0
 
     @classmethod
@@ -72,9 +76,15 @@ class EmbeddingStage(ModelStage):
         }
 
     def fit(self, job: Job, below: Sequence[Stage], minutes: float | None) -> float:
+        start, initialise, self.initialise = time.perf_counter(), self.initialise, None
+        used = 0.0
+        if initialise is not None and job.checkpoint is None:
+            initialise()
+            used = time.perf_counter() - start
         if not any(parameter.requires_grad for parameter in self.model.parameters()):
-            return 0.0
+            return used
         trainer = Trainer(self.model, job.graph, self.recipe, job.seed, minutes)
+        trainer.position.seconds = used
         if job.checkpoint is not None:
             _restore(trainer, job.checkpoint)
         self.position, self.start_step = trainer.position, trainer.position.step
