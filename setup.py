@@ -11,11 +11,20 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["kgc_pyg", "kgc_pyg.*"]),
-    package_data={"kgc_pyg": ["py.typed", "datasets/*.sha256", "training/recipes/*.toml"]},
+    package_data={
+        "kgc_pyg": [
+            "py.typed",
+            "datasets/*.sha256",
+            "training/recipes/*.toml",
+            "run/report/page.html",
+            "run/report/page.css",
+        ]
+    },
     install_requires=[
         "torch>=2.11",
         "torch-geometric>=2.8",
         "filelock",
+        "jinja2>=3",
         "numba>=0.61",
         "numpy",
         "pandas>=2.2",
@@ -35,6 +44,7 @@ setup(
         "ogb": ["ogb>=1.3.6"],
         "plot": ["matplotlib"],
         "rdf": ["pyoxigraph>=0.4"],
+        "tensorboard": ["tensorboard"],
         "tune": ["optuna>=4"],
         "dev": [
             "hypothesis",
@@ -47,6 +57,7 @@ setup(
             "pyoxigraph>=0.4",
             "pytest",
             "ruff",
+            "tensorboard",
             "xlsxwriter",
         ],
     },
