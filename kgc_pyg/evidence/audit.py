@@ -55,8 +55,8 @@ class _Part:
 
 def _swapped(triples: Tensor, among: Tensor) -> Tensor:
     """The triples with one end replaced by another of its relation: a frequent one, or any."""
-    swapped, end = triples.clone(), 2 * (torch.rand(len(triples)) < 0.7).long()
-    by_frequency = torch.rand(len(triples)) < 0.5
+    swapped, end = triples.clone(), 2 * (torch.rand(len(triples)) < 0.8).long()
+    by_frequency = torch.rand(len(triples)) < 0.2
     for column in (0, 2):
         pairs = among[:, [1, column]]
         distinct = unpack(
@@ -106,7 +106,7 @@ def audit(graph: KnowledgeGraph, wording: Wording, k: int, with_embeddings: bool
         parts.append(_Part(examiner, triples, features[: len(triples)], examples))
 
     judges = [
-        fit_judge(*map(torch.cat, zip(*(x.examples for x in half))), graph.num_relations)  # type: ignore[call-arg, arg-type]
+        fit_judge(*map(torch.cat, zip(*(x.examples for x in half))), graph.num_relations, 1)  # type: ignore[call-arg, arg-type]
         for half in (parts[1::2], parts[::2])
     ]
     odds = [log_odds(judges[i % 2], x.features, x.triples[:, 1]) for i, x in enumerate(parts)]

@@ -14,11 +14,11 @@ from kgc_pyg.evidence.constant_features import sampled_edges
 from kgc_pyg.evidence.path_features import group_of
 from kgc_pyg.evidence.paths import Paths, body_steps, walk
 from kgc_pyg.evidence.patterns import Patterns
+from kgc_pyg.evidence.roles import SELDOM_TWO
 from kgc_pyg.evidence.rules import MIN_SUPPORT, confidence
 from kgc_pyg.evidence.wording import Wording
 
 MIN_CONFIDENCE = 0.01
-_SELDOM_TWO = 0.2  # below this share of entities with several answers, a first one speaks against
 _MOST_FACTS = 5
 
 
@@ -128,7 +128,7 @@ class Explainer:
             yield _reason("constant", text, support[i], cases[i], facts)
 
     def _against(self, entity: int, relation: int, answer: int) -> Iterator[Reason]:
-        if self.patterns.roles.several[relation] >= _SELDOM_TWO:
+        if self.patterns.roles.several[relation] >= SELDOM_TWO:
             return
         others = [x for x in self.graph.answers(entity, relation)[:_MOST_FACTS] if x != answer]
         holders = np.diff(self.graph.first_of_relation[relation : relation + 2])[0]

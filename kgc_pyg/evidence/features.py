@@ -23,9 +23,16 @@ _COMPARED = (
     *("confidence 1", "answered 1", "answered sum", "walk 1", "walk sum", "walks of length 2"),
     *("peers 1", "peers sum", "nearest peers", "answers 1", "answers sum", "answers rare"),
 )
+#: These shares also enter as their gap to 1, which tells .9 from .99.
+_NEAR_ONE = (
+    *("confidence 1", "answered 1", "peers 1", "nearest peers"),
+    *("anchor role best", "anchor role mean", "candidate role best"),
+)
 _MODEL = ("score", "gap to best", "log share", "rank", "gap to known", "gap to cut", "share of all")
-FEATURES = [*COUNTED, *_ZERO, *_COMPARED, *_MODEL]
-_ZERO_AT, _COMPARED_AT = ([COUNTED.index(name) for name in x] for x in (_ZERO, _COMPARED))
+FEATURES = [*COUNTED, *_ZERO, *_COMPARED, *_NEAR_ONE, *_MODEL]
+_ZERO_AT, _COMPARED_AT, _NEAR_ONE_AT = (
+    [*map(COUNTED.index, x)] for x in (_ZERO, _COMPARED, _NEAR_ONE)
+)
 
 
 def columns_of(group: str) -> list[int]:
@@ -58,8 +65,9 @@ def model_features(scores: Tensor, top: Tensor, cut: Tensor, known: Tensor) -> T
 def scaled(counted: Tensor, model: Tensor, width: int) -> Tensor:
     """`[b, n, FEATURES]`. The shortlist is the first `width` candidates. `counted` is used up."""
     zero = counted[..., _ZERO_AT] == 0
+    shortfall = (1.01 - counted[..., _NEAR_ONE_AT]).log_()
     logs = counted.add_(counted.new_tensor(_FLOOR)).log_()
     compared = logs[..., _COMPARED_AT]
     if width:
         compared -= compared[:, :width].amax(dim=1, keepdim=True)
-    return torch.cat([logs, zero.float(), compared, model], dim=-1).half()
+    return torch.cat([logs, zero.float(), compared, shortfall, model], dim=-1).half()

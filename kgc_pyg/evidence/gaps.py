@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.data.mirrors import Mirror
 from kgc_pyg.errors import InputError
@@ -18,12 +17,15 @@ from kgc_pyg.evidence.judge import RIVALS, log_odds
 from kgc_pyg.evidence.mirrors import mirror_shares
 from kgc_pyg.evidence.network import Committee, Network, fit
 from kgc_pyg.evidence.path_features import NONE
-from kgc_pyg.evidence.roles import PLAUSIBLE
+from kgc_pyg.evidence.roles import PLAUSIBLE, SELDOM_TWO
 
 #: The share of the true facts that a graph is taken to lack.
 LACKING = 0.05
 MAX_PAIRS = 10**11
-_ANSWERED, _UNANSWERED, _ODD = 6000, 14_000, 1000  # queries to fit on
+_ANSWERED, _UNANSWERED, _ODD = 6000, 12_000, 1000  # queries to fit on
+_EMPTY_SLOT = 30
+# Lowers the odds, since answers draw on more facts than fitting did, and so look a little surer.
+_CAUTION = 0.7
 _RANDOM_CANDIDATES = 4
 _BATCH, _EPOCHS, _LEAST_STEPS, _MEMBERS = 128, 3, 100, 3
 _FITTING_PAIRS = 2 * 10**9  # of a query and an entity, which a model scores
@@ -48,44 +50,47 @@ def as_triples(anchor: Tensor, relation: Tensor, candidates: Tensor, size: int) 
     return torch.where(relation[row, None] >= size, triples.flip(1), triples)
 
 
-def plausible_anchors(examiner: Examiner, relation: int) -> Tensor:
-    """The sorted entities that have a directed relation, or a role that goes with it."""
+def _role_shares(examiner: Examiner, relation: int) -> Tensor:
+    """For each entity, how often its best other role goes with a directed relation, from
+    `PLAUSIBLE` up. One that has the relation already gets just that."""
     graph, roles = examiner.facts.graph, examiner.patterns.roles
     entries = slice(*roles.first[relation : relation + 2])
-    plausible = np.zeros(graph.num_nodes, dtype=bool)
-    for role in (relation, *roles.other[entries][roles.share[entries] >= PLAUSIBLE]):
+    others = sorted(x for x in zip(roles.share[entries], roles.other[entries]) if x[0] >= PLAUSIBLE)
+    shares = np.zeros(graph.num_nodes)
+    for share, role in (*others, (PLAUSIBLE, relation)):
         groups = graph.by_relation[slice(*graph.first_of_relation[role : role + 2])]
-        plausible[graph.entity[groups]] = True
-    return torch.from_numpy(np.flatnonzero(plausible))
+        shares[graph.entity[groups]] = share
+    return torch.from_numpy(shares)
 
 
-def _sample(keys: Tensor, most: int) -> tuple[Tensor, Tensor]:
-    """Some keys, and how many each stands for."""
-    chosen = keys[torch.randperm(len(keys))[:most]]
-    return chosen, torch.full(chosen.shape, len(keys) / max(len(chosen), 1))
+def plausible_anchors(examiner: Examiner, relation: int) -> Tensor:
+    """The sorted entities that have a directed relation, or a role that goes with it."""
+    return _role_shares(examiner, relation).nonzero()[:, 0]
 
 
 def _fitting_queries(examiner: Examiner, valid: Tensor) -> tuple[Tensor, ...]:
-    """Anchors, relations and weights, which together stand for all plausible queries."""
-    sides, sizes = asked_sides(examiner), [examiner.facts.graph.num_nodes]
-    effort = min(1, _FITTING_PAIRS / sizes[0] / _UNANSWERED)
+    """Anchors, relations, and for how many of all plausible queries each stands."""
+    sides, num_nodes = asked_sides(examiner), examiner.facts.graph.num_nodes
+    effort = min(1, _FITTING_PAIRS / num_nodes / _UNANSWERED)
     anchor, relation, _ = as_queries(valid, sides)
-    answered = pack((relation, anchor), sizes).unique()
-    total = sum(len(plausible_anchors(examiner, x)) for x in sides.tolist())
-    rate, drawn = min(effort * _UNANSWERED / total, 1.0), []
-    for x in sides.tolist():
-        anchors = plausible_anchors(examiner, x)
-        drawn.append(pack((x, anchors[torch.rand(len(anchors)) < rate]), sizes))
+
+    def interest(side: int) -> Tensor:
+        """The best suggestions fill slots that are seldom empty, so those are drawn more often."""
+        shares = _role_shares(examiner, side)
+        return (shares > 0) + _EMPTY_SLOT * shares**3
+
+    rate = effort * _UNANSWERED / sum(interest(x).sum() for x in sides.tolist())
     # A few senseless queries too, or the network would never learn what they look like.
-    odd = round(effort * _ODD)
-    drawn.append(
-        pack((sides[torch.randint(len(sides), (odd,))], torch.randint(sizes[0], (odd,))), sizes)
-    )
-    others = torch.cat(drawn).unique()
-    others = others[~torch.isin(others, answered)]
-    answered, weight = _sample(answered, round(effort * _ANSWERED))
-    relation, anchor = unpack(torch.cat([answered, others]), sizes)
-    return anchor, relation, torch.cat([weight, torch.full(others.shape, 1 / rate)])
+    odd_rate = min(effort * _ODD / (num_nodes * len(sides)), rate)
+    drawn = []
+    for side in sides.tolist():
+        chance = rate * interest(side)
+        chance[anchor[relation == side]] = effort * _ANSWERED / max(len(valid), 1)
+        plausible = chance > 0
+        chosen = (torch.rand(num_nodes) < torch.where(plausible, chance, odd_rate)).nonzero()[:, 0]
+        weight = 1 / torch.where(plausible, chance, rate)[chosen].clamp(max=1).float()
+        drawn.append((chosen, torch.full_like(chosen, side), weight))
+    return tuple(map(torch.cat, zip(*drawn)))
 
 
 def fit_gaps(examiner: Examiner, valid: Tensor, absent: float) -> Committee:
@@ -146,7 +151,13 @@ class Gaps:
     def _chance(self, odds: Tensor, anchor: Tensor, relation: Tensor, answers: Tensor) -> Tensor:
         """For `[b, m]` answers. None is one of the regained facts, which lowers their odds."""
         lacking = LACKING / (1 - LACKING)
-        chance = (odds + np.log(lacking / (lacking + self.regained))).sigmoid()
+        chance = (odds + np.log(_CAUTION * lacking / (lacking + self.regained))).sigmoid()
+        # Where few entities have two answers, the examples cannot show how seldom that is.
+        graph, known = self.examiner.facts.graph, self.examiner.facts.known
+        limit = torch.from_numpy(self.examiner.patterns.roles.several / SELDOM_TWO).float()
+        for entity, role in ((anchor[:, None], relation), (answers, graph.inverse(relation))):
+            filled = known.count(entity, role[:, None]) > 0
+            chance = torch.where(filled, chance * limit[role, None].clamp(max=1), chance)
         # Of the mirrors that are missing, the graph lacks as many by chance as it does other facts.
         share = mirror_shares(self.mirrors, self.examiner.facts.known, anchor, relation, answers)
         return chance.maximum((lacking * share / (1 - share + 1e-9)).minimum(share))

@@ -11,7 +11,7 @@ from kgc_pyg.evidence.roles import out_of_role
 #: The shortlist that a triple is set beside.
 RIVALS = Size(12, 8)
 _BATCH = 256
-_EPOCHS, _MEMBERS = 8, 3
+_EPOCHS = 8
 _LEAST_STEPS, _MOST_STEPS = 100, 800
 
 
@@ -39,8 +39,10 @@ def log_odds(judge: torch.nn.Module, features: Tensor, relation: Tensor) -> Tens
     return judge(features[:, None], relation)[:, 0]
 
 
-def fit_judge(features: Tensor, relation: Tensor, truth: Tensor, num_relations: int) -> Committee:
-    judge = Committee(Network(features.size(1), num_relations) for _ in range(_MEMBERS))
+def fit_judge(
+    features: Tensor, relation: Tensor, truth: Tensor, num_relations: int, members: int = 3
+) -> Committee:
+    judge = Committee(Network(features.size(1), num_relations) for _ in range(members))
     steps = min(max(_EPOCHS * len(truth) // _BATCH, _LEAST_STEPS), _MOST_STEPS)
 
     def loss(network: Network, index: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ _PER_END = len(_ENDS)
 _UNSEEN = 3
 #: How often one role must go with another for an entity that has the one to suit the other.
 PLAUSIBLE = 0.03
+#: Where a smaller share of a role's entities have it twice, one fact speaks against another.
+SELDOM_TWO = 0.1
 
 
 class Roles(NamedTuple):
@@ -48,7 +50,7 @@ class Roles(NamedTuple):
             first=together.indptr.astype(np.int64),
             other=together.indices.astype(np.int64),
             share=(together.data / (holders[together.indices] + _UNSEEN)).astype(np.float32),
-            several=several / (holders + 1),
+            several=(several + 0.1) / (holders + 1),
             mean=np.maximum(facts, 1) / np.maximum(holders, 1),
         )
 
