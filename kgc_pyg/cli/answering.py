@@ -80,10 +80,12 @@ def predict(
         check_free(out, overwrite)
 
     from kgc_pyg.data.readers.attributes import read_list
+    from kgc_pyg.data.vocabulary import Vocabulary
     from kgc_pyg.run.answering.calibration import MISSING_FACT
 
     loaded = kgc_pyg.load(run, device=device)
     graph = other_facts(on, reading)
+    names = loaded.vocabulary if graph is None else Vocabulary(graph)
     shared: dict[str, Any] = {"probability": probability, "labels": labels, "on": graph}
     shared["explain"] = explain
     if queries or triples:
@@ -99,7 +101,9 @@ def predict(
             tail,
             k,
             queries=queries,
-            candidates=None if candidates is None else read_list(candidates, **reading),
+            candidates=None
+            if candidates is None
+            else read_list(candidates, known=names, **reading),
             type=type_name,
             seen_in_role=seen_in_role,
             include_known=include_known,

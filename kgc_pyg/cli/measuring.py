@@ -36,6 +36,7 @@ def evaluate(
 ) -> None:
     """Rank a split's heads and tails with a saved model."""
     from kgc_pyg.data.readers.attributes import read_list
+    from kgc_pyg.data.vocabulary import Vocabulary
     from kgc_pyg.run.record import unfinished
 
     if on is None and "relation" in reading:
@@ -43,13 +44,15 @@ def evaluate(
     if on is None and splitting:
         raise InputError("--holdout and --split-seed need --on DATA: a run keeps its own split.")
     loaded = kgc_pyg.load(run, device=device)
+    graph = None if on is None else tell(read_graph(on, reading, splitting))
+    names = loaded.vocabulary if graph is None else Vocabulary(graph)
     result = loaded.evaluate(
         split,
-        on=None if on is None else tell(read_graph(on, reading, splitting)),
+        on=graph,
         by=by,
         ties=ties,
         seed=seed,
-        candidates=None if candidates is None else read_list(candidates, **reading),
+        candidates=None if candidates is None else read_list(candidates, known=names, **reading),
         relations=only_relation or None,
         baseline=True,
     )

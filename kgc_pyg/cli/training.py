@@ -81,7 +81,7 @@ def train(
     if types is not None:
         graph.update(attributes.read_types(types, graph.entity_names, **reading))
     if features is not None:
-        graph.x = attributes.read_features(features, graph.entity_names, **reading)
+        graph.update(attributes.read_named_features(features, graph.entity_names, **reading))
     tell(graph)
     if show_recipe:
         if warm is None:

@@ -40,10 +40,10 @@ from kgc_pyg.run.answering.reasoning import Reasoner, without_evidence
 from kgc_pyg.run.answering.watching import stamp
 from kgc_pyg.run.export import vectors
 from kgc_pyg.run.export.files import write_vectors
-from kgc_pyg.run.placement import grown_graph
+from kgc_pyg.run.placement import add_facts, grown_graph
 from kgc_pyg.run.record import Record, unfinished
+from kgc_pyg.run.report import write_report
 from kgc_pyg.run.stages import Stage, scorers, scoring, stage_of
-from kgc_pyg.run.stages.evidence import add_facts
 
 _REASONS = 3  # rules for each of many answers
 logger = logging.getLogger("kgc_pyg")
@@ -340,6 +340,12 @@ class Run:
         with_embeddings = self.stages[0].model is not None
         return doubtful_facts(self.graph, self.vocabulary, _positive(k), labels, with_embeddings)
 
+    def report(
+        self, out: str | os.PathLike, k: int = 25, *, audit: bool = True, overwrite: bool = False
+    ) -> Path:
+        """Writes one HTML page: accuracy, and `k` suggestions, doubtful facts and rules."""
+        return write_report(self, out, k, audit, overwrite)
+
     @property
     def calibration(self) -> Calibration:
         """What the probabilities of `predict` and `score` mean."""
@@ -452,6 +458,7 @@ class Run:
         table = read_named(facts, **reading)
         ends = table.words[pd.unique(table.codes[:, [0, 2]].ravel())]
         names = [name for name in ends if not self.vocabulary.entities.knows(name)]
+        reading["feature_names"] = getattr(self.graph, "feature_names", None)
         x = None if features is None else read_features(features, names, **reading)
         model = self.stages[0].model
         width = 0 if model is None else feature_width(model)

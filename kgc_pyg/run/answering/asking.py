@@ -35,14 +35,14 @@ def read_triples(
 ) -> Tensor:
     """Every row, whatever a column of true and false may say of it."""
     options: dict[str, Any] = {"false_rows": "none", **reading}
-    table = read_named(source, known=True, **options)
+    table = read_named(source, known=names, **options)
     ids = names.triples(table, advice=None if skip_unknown else _SKIP)
     return ids[_known_rows(ids)]
 
 
 def read_false(names: Vocabulary, source: Source, reading: Mapping[str, Any]) -> Tensor:
     """The rows that `false_rows` picks or, without that option, all of them."""
-    table = read_named(source, known=True, **reading)
+    table = read_named(source, known=names, **reading)
     false = table if reading.get("false_rows") in (None, "none") else table.false
     if false is None or not len(false.codes):
         raise InputError(f"{table.source} holds no false triples.")
@@ -53,7 +53,7 @@ def read_queries(
     names: Vocabulary, source: Source, reading: Mapping[str, Any], skip_unknown: bool | None = None
 ) -> tuple[Tensor, Tensor]:
     """`[n, 3]` queries, and the number of each. `None` is for a caller that cannot skip any."""
-    table = read_named(source, blanks=1, **reading)
+    table = read_named(source, blanks=1, known=names, **reading)
     advice = None if skip_unknown else "" if skip_unknown is None else _SKIP
     queries = names.triples(table, placeholder="?", advice=advice)
     wrong = ((queries == MISSING).sum(dim=1) != 1).nonzero()[:, 0]

@@ -14,6 +14,7 @@ from kgc_pyg.evidence.examiner import Facts
 from kgc_pyg.evidence.fitted import Evidence, Start
 from kgc_pyg.evidence.fitting import fit_evidence, seconds_wanted
 from kgc_pyg.nn.scoring import Scorer
+from kgc_pyg.run.placement import add_facts
 from kgc_pyg.run.record import Record
 from kgc_pyg.run.stages.base import Job, Stage, Stored, scorers, scoring
 from kgc_pyg.run.stages.progress import step_lines
@@ -100,9 +101,3 @@ class RulesStage(EvidenceStage):
     def grown(self, graph: KnowledgeGraph, facts: Tensor, seed: int) -> Stage:
         add_facts(graph, facts)
         return self
-
-
-def add_facts(graph: KnowledgeGraph, facts: Tensor) -> None:
-    """Makes `[n, 3]` triples training facts of the graph."""
-    graph.edge_index = torch.cat([graph.edge_index, facts[:, [0, 2]].T], dim=1)
-    graph.edge_type = torch.cat([graph.edge_type, facts[:, 1]])
