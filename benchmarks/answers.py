@@ -1,7 +1,6 @@
 """Speed and quality of what a saved run does.
 
 python benchmarks/answers.py speed RUN          one query, and a file of them beside the evaluator
-python benchmarks/answers.py new-entities DATA  placing entities, beside training with them
 python benchmarks/answers.py calibration RUN    probabilities, on the test split
 """
 
@@ -14,9 +13,6 @@ import torch
 from harness import report, seconds
 
 import kgc_pyg
-from kgc_pyg.data import KnowledgeGraph
-from kgc_pyg.data.vocabulary import Vocabulary
-from kgc_pyg.datasets import resolve
 from kgc_pyg.run.answering.calibration import classification_metrics
 
 
@@ -57,45 +53,6 @@ def calibration(folder: str) -> None:
     report("answers", {f"calibration {graph.dataset} {run.record['title']}": row})
 
 
-def new_entities(data: str, steps: str = "1000") -> None:
-    """Takes out 2% of the entities. Half of each one's facts are given, and the rest are asked."""
-    graph = resolve(data)
-    rows, generator = graph.rows(), torch.Generator().manual_seed(0)
-    degree = rows[:, [0, 2]].flatten().bincount(minlength=graph.num_nodes)
-    new = (
-        (torch.rand(graph.num_nodes, generator=generator) < 0.02) & (degree >= 4) & (degree <= 200)
-    )
-    count = new[rows[:, [0, 2]]].sum(dim=1)
-    rest, theirs = rows[count == 0], rows[count == 1]
-    seen = torch.bincount(rest[:, [0, 2]].flatten(), minlength=graph.num_nodes) > 0
-    theirs = theirs[seen[theirs[:, [0, 2]]].any(dim=1) & torch.isin(theirs[:, 1], rest[:, 1])]
-    theirs = theirs[torch.randperm(len(theirs), generator=generator)]
-    owner = torch.where(new[theirs[:, 0]], theirs[:, 0], theirs[:, 2])
-    theirs = theirs[owner.argsort(stable=True)]
-    given, asked = theirs[0::2], theirs[1::2]  # every other fact of each entity
-    asked = asked[
-        (torch.isin(asked[:, [0, 2]], given[:, [0, 2]]) | seen[asked[:, [0, 2]]]).all(dim=1)
-    ]
-    rest, given, asked = map(Vocabulary(graph).frame, (rest, given, asked))
-
-    def mrr(run: kgc_pyg.Run) -> float:
-        ids = run.vocabulary.triples(kgc_pyg.data.readers.read_named(asked))
-        names = run.graph.entity_names, run.graph.relation_names
-        scored = KnowledgeGraph.from_triples({"train": run.graph.rows(), "test": ids}, *names)
-        return kgc_pyg.evaluate(run.model, scored)["mrr"]
-
-    def trained(facts: pd.DataFrame) -> kgc_pyg.Run:
-        settings = {"steps": int(steps), "hidden_channels": 128}
-        return kgc_pyg.train(kgc_pyg.read(facts, holdout=0), "optice", settings=settings)
-
-    before, placed = trained(rest), []
-    row = {"placing_seconds": seconds(lambda: placed.append(before.add_entities(given)), 1, 0)}
-    row |= {"placed": mrr(placed[0]), "retrained": mrr(trained(pd.concat([rest, given])))}
-    row |= {"share": row["placed"] / row["retrained"], "asked": len(asked), "steps": int(steps)}
-    row["entities"] = placed[0].graph.num_nodes - before.graph.num_nodes
-    report("answers", {f"new-entities {data}": row})
-
-
 if __name__ == "__main__":
-    jobs = {"speed": speed, "calibration": calibration, "new-entities": new_entities}
+    jobs = {"speed": speed, "calibration": calibration}
     jobs[sys.argv[1]](*sys.argv[2:])

@@ -22,6 +22,7 @@ from kgc_pyg.data import KnowledgeGraph
 from kgc_pyg.data.readers import read_named
 from kgc_pyg.data.vocabulary import Vocabulary
 from kgc_pyg.datasets import DATASETS, resolve
+from kgc_pyg.run.jobs.kept_split import fact_keys
 
 
 def _table(data: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -54,6 +55,16 @@ def warm(data: str, share: str = "0.02") -> None:
         _trained(before, "--out", run)
         full = _trained(after, "--out", Path(work, "full"))
         started = _trained(after, "--start-from", run, "--out", Path(work, "warm"))
+        # Where the warm start had to change the split, this compares the two on the same triples.
+        same = kgc_pyg.load(Path(work, "full")), kgc_pyg.load(Path(work, "warm"))
+        tests = [fact_keys(x.graph, "test") for x in same]
+        for result, x, own, other in zip((full, started), same, tests, tests[::-1]):
+            shared = torch.isin(own, other)
+            x.graph.valid_triples = torch.cat(
+                [x.graph.valid_triples, x.graph.test_triples[~shared]]
+            )
+            x.graph.test_triples = x.graph.test_triples[shared]
+            result["mrr_on_shared"] = x.evaluate()["mrr"]
     row = {"full": full, "warm": started, "time_share": started["seconds"] / full["seconds"]}
     report("changes", {f"warm {Path(data).name} {share}": row})
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import kgc_pyg
-from kgc_pyg.cli import answering, explaining, improving, measuring, plotting, training
+from kgc_pyg.cli import answering, explaining, improving, measuring, plotting, reporting, training
 from kgc_pyg.cli.output import printable
 from kgc_pyg.cli.reading import with_reading_options
 from kgc_pyg.errors import InputError
@@ -42,6 +42,7 @@ for _command in (
     explaining.explain,
     explaining.rules,
     explaining.audit,
+    reporting.report,
     measuring.inspect,
     improving.tune,
     improving.ensemble,

@@ -45,6 +45,10 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
     overwrite: options.Overwrite = False,
     test: options.Test = True,
+    tensorboard: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Log the loss and validation metrics for TensorBoard."),
+    ] = None,
     by: options.By = None,
     labels: Annotated[Path | None, Option(help="Rows of an entity's name and its label.")] = None,
     types: Annotated[Path | None, Option(help="Rows of an entity's name and its type.")] = None,
@@ -75,6 +79,7 @@ def train(
         raise InputError("--model rules has no recipe.")
     if (name == RULES or not takes_features(name)) and features is not None:
         raise InputError(f"--features needs --model {' or --model '.join(feature_models())}.")
+    callbacks = [] if tensorboard is None else [kgc_pyg.training.TensorBoard(tensorboard)]
     graph = read_graph(data, reading, splitting)
     if labels is not None:
         graph.entity_labels = attributes.read_labels(labels, graph.entity_names, **reading)
@@ -93,6 +98,7 @@ def train(
     job: dict[str, Any] = {"recipe": recipe, "settings": changes, "max_minutes": max_minutes}
     job |= {"out": out, "device": device, "resume": resume, "overwrite": overwrite, "test": test}
     job |= {"evidence": evidence, "start_from": None if warm is None else warm.run}
+    job["callbacks"] = callbacks
     try:
         if several is None:
             run = kgc_pyg.train(graph, model, seed=seed, **job)

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -26,8 +26,9 @@ from kgc_pyg.run.load import load
 from kgc_pyg.run.record import Record
 from kgc_pyg.run.run import Run
 from kgc_pyg.run.stages import EmbeddingStage, EvidenceStage, Job, RulesStage, Stage
+from kgc_pyg.training.callbacks import Callback, checked
 from kgc_pyg.training.parallel import choose_device, join
-from kgc_pyg.training.prepare import prepare
+from kgc_pyg.training.prepare import instantiate, prepare
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import RecipeSource
 from kgc_pyg.training.storage import describe
@@ -39,7 +40,7 @@ logger = logging.getLogger("kgc_pyg")
 
 def train(
     graph: Any,
-    model: str | KGEModel | None = None,
+    model: str | KGEModel | type[KGEModel] | None = None,
     *,
     evidence: bool | None = None,
     start_from: Run | str | os.PathLike | None = None,
@@ -53,13 +54,15 @@ def train(
     overwrite: bool = False,
     test: bool = True,
     progress: bool = True,
+    callbacks: Sequence[Callback] = (),
 ) -> Run:
     """Trains a model, keeps the weights that validated best, and ranks the test split.
 
     Args:
         graph: A `KnowledgeGraph`, a data set's name, or anything that `kgc_pyg.read` takes.
-        model: A model's name, or any `KGEModel`, which is then trained in place. `rules` is
-            evidence with no embeddings. By default, OpticE with evidence.
+        model: A model's name, a `KGEModel` class, whose arguments a recipe may then set, or any
+            `KGEModel`, which is then trained in place. `rules` is evidence with no embeddings. By
+            default, OpticE with evidence.
         evidence: Whether to re-rank the model's answers by rules and counts from the graph. By
             default, only where no model is named.
         start_from: An earlier run or its folder, to train on from briefly. It is matched by name,
@@ -75,6 +78,8 @@ def train(
         overwrite: Whether to replace a run in `out`. It stays until the new one has finished.
         test: Whether to rank the test split. Turn it off while tuning.
         progress: Whether to show progress on standard error.
+        callbacks: Each `kgc_pyg.training.Callback` is told of the embeddings' steps and checks, on
+            the first process.
     """
     if max_minutes is not None and not 0 < max_minutes < math.inf:
         raise InputError(f"--max-minutes must be above 0, not {max_minutes}.")
@@ -84,9 +89,12 @@ def train(
     by_default = (DEFAULT_MODEL, True) if warm is None else (warm.name, warm.has_evidence)
     wants_evidence = (model is None and by_default[1]) if evidence is None else evidence
     model = by_default[0] if model is None else model
+    device, settings, callbacks = choose_device(device), settings or {}, checked(callbacks)
+    if isinstance(model, type):
+        graph = resolve(graph)
+        model, recipe, settings = instantiate(graph, model, recipe, settings, seed, device)
     if not isinstance(model, (str, KGEModel)):
         raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
-    device, settings = choose_device(device), settings or {}
     rank, processes = join(device)
     target = None if out is None else Path(out).expanduser()
     if target is not None and rank == 0:
@@ -128,6 +136,7 @@ def train(
     stages: list[Stage] = [RulesStage(start=start)]
     if name != RULES:
         first = _embedding_stage(graph, model, recipe, settings, seed, device)
+        first.callbacks = callbacks
         if warm is not None:
             first.initialise = warm.initialiser(first, graph, seed)
         stages = [first, EvidenceStage(start=start)] if wants_evidence else [first]

@@ -18,14 +18,15 @@ from kgc_pyg.run.jobs.kept_split import fact_keys, with_kept_split
 from kgc_pyg.run.load import load
 from kgc_pyg.run.run import Run
 from kgc_pyg.run.stages import EmbeddingStage, EnsembleStage
-from kgc_pyg.training.models import CUSTOM
+from kgc_pyg.training.models import CUSTOM, name_of
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe
 from kgc_pyg.training.storage import describe
 
 # The share of a full run's steps and of its rate: the least, and more by the share that changed.
-_LEAST_STEPS, _STEPS_BY_CHANGE = 0.04, 2.0
-_LEAST_RATE, _RATE_BY_CHANGE = 0.2, 2.0
+# It takes the full rate to unlearn removed facts, which would otherwise lead the answers.
+_LEAST_STEPS, _STEPS_BY_CHANGE = 0.1, 2.0
+_LEAST_RATE, _RATE_BY_CHANGE = 0.25, 50.0
 # Twelve checks on the usual sample would take as long as so few steps.
 _SHORT_RUN = {"schedule": "linear", "warmup": 0.1, "hold": 0.1, "validation_triples": 250}
 logger = logging.getLogger("kgc_pyg")
@@ -40,7 +41,10 @@ class WarmStart:
 
     @classmethod
     def of(
-        cls, source: Run | str | os.PathLike, model: str | KGEModel | None, recipe: RecipeSource
+        cls,
+        source: Run | str | os.PathLike,
+        model: str | KGEModel | type | None,
+        recipe: RecipeSource,
     ) -> Self:
         """Refuses a job that cannot start from that run."""
         if not isinstance(source, (Run, str, os.PathLike)):
@@ -51,6 +55,8 @@ class WarmStart:
                 "An ensemble cannot be started from. Start from each member's run, and make a new "
                 "ensemble of the results."
             )
+        if isinstance(model, type) and start.name != CUSTOM:
+            model = name_of(model)
         if start.name == CUSTOM and not isinstance(model, KGEModel):
             raise InputError(
                 "That run holds a class of your own. Give an instance of it that has the new "

@@ -19,6 +19,7 @@ from kgc_pyg.run.placement import place
 from kgc_pyg.run.record import Record
 from kgc_pyg.run.stages.base import Job, Stage, Stored
 from kgc_pyg.run.stages.progress import progress_bar
+from kgc_pyg.training.callbacks import Callback
 from kgc_pyg.training.loop import Position, Trainer
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import stored_recipe
@@ -52,6 +53,7 @@ class EmbeddingStage(ModelStage):
 
     def __init__(self, model: KGEModel, recipe: Recipe) -> None:
         self.model, self.recipe = model, recipe
+        self.callbacks: Sequence[Callback] = ()
         self.initialise: Callable[[], None] | None = None
         self.position, self.start_step = Position(), 0
 
@@ -89,7 +91,7 @@ class EmbeddingStage(ModelStage):
             _restore(trainer, job.checkpoint)
         self.position, self.start_step = trainer.position, trainer.position.step
         with progress_bar(self.title, job.progress) as show:
-            trainer.fit(show, partial(self._save, job, trainer))
+            trainer.fit(show, partial(self._save, job, trainer), self.callbacks)
         return self.position.seconds
 
     def _save(self, job: Job, trainer: Trainer, at: Position) -> None:
