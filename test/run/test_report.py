@@ -61,13 +61,13 @@ def test_the_page_says_what_the_run_says(odd):
     page, test = Page(html), run.metrics["test"]
     assert f"{test['hits@1']:.0%} of test questions answered at the first try" in page["top"]
     assert f"Guessing gets {run.record['baseline']['test']['hits@1']:.0%}" in page["top"]
-    assert f"All relations {'(too few to rely on) ' * (test['triples'] < 30)}" in page["accuracy"]
+    assert f"{test['triples']} facts were kept back" in page["accuracy"]
     assert MISSING_FACT in page["suggestions"]
     for row in run.discover(k=5).itertuples():
         line = f"{row.head} {row.relation} {row.tail}"
         assert line.replace("\u202e", r"\u202e") in page["suggestions"]
     assert rf"Likelier: {MARKUP}\u202ep89 lives in {MARKUP}c5" in page["doubts"]
-    assert run.rules(k=1)["rule"][0] in page["rules"]
+    assert f"lives in(X, Y) ← {RELATION}(X, A), based in(A, Y)" in page["rules"]
     assert "facts.tsv" in page["read"] and path.parent.name not in html
     assert "\u202e" not in html and not page.tags & {"script", "img"}
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -59,7 +60,7 @@ def test_each_weight_follows_its_name(name, weeks, monkeypatch):
             both = [(x, side) for side in (0, 1) for x in graph.relation_names]
             kinds = {first.num_nodes: graph.entity_names, 2 * first.num_relations: both}
             kinds[first.num_relations] = graph.relation_names
-            rows.append(kinds[len(before)] if "_emb" in key or "alpha" in key else None)
+            rows.append(kinds[len(before)] if re.search("_emb|alpha|comp$", key) else None)
         if rows[0] is not None:
             shared = [x for x in rows[0] if x in rows[1]]
             before, after = (y[[*map(x.index, shared)]] for x, y in zip(rows, (before, after)))

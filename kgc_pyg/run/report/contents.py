@@ -7,18 +7,23 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import torch
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.summary import describe
 from kgc_pyg.errors import InputError
 from kgc_pyg.evidence import gaps
+from kgc_pyg.evidence.listing import strongest_rules
 from kgc_pyg.run.answering.calibration import MISSING_FACT
+from kgc_pyg.run.answering.reasoning import Reasoner
 from kgc_pyg.run.record import unfinished
 
 if TYPE_CHECKING:
     from kgc_pyg.run.run import Run
 
 Part = dict[str, Any]
+_EACH = 3  # entries for one relation, where the lists would otherwise be full of it
+_RULE_STEPS, _RULES_SEEN = 2, 5000
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -41,8 +46,7 @@ def contents(run: "Run", k: int, audit: bool) -> dict[str, Any]:
         "doubts": _part("Checking the facts", lambda: {"rows": _rows(run.audit(k, labels=labels))})
         if audit
         else {"missing": "The facts were not checked for this report."},
-        # A run without evidence has rules too, once it has been asked for suggestions.
-        "rules": _part("Listing rules", lambda: {"rows": _rows(run.rules(k=k, labels=labels))}),
+        "rules": _part("Listing rules", lambda: _rules(run, k, labels)),
     }
 
 
@@ -96,6 +100,34 @@ def _suggestions(run: "Run", k: int, labels: bool) -> Part:
         chosen = sorted(pairs.index[pairs <= gaps.MAX_PAIRS])
         if not chosen:
             raise InputError("The graph is too large to search. Ask about one entity at a time.")
-        frame = run._suggestions(answers, *finder.likeliest(chosen, k), labels)
+        found = [finder.likeliest([relation], k) for relation in chosen]
+        triples, chances = map(torch.cat, zip(*found))
+        order = pd.DataFrame({"relation": triples[:, 1], "chance": chances})
+        order = order.sort_values("chance", ascending=False, kind="stable")
+        # One relation's easy cases often fill the first list, so a second has the others' best.
+        others = order[~order["relation"].isin(order["relation"][:k])]
+        best, others = (
+            _rows(run._suggestions(answers, triples[index], chances[index], labels))
+            if index
+            else []
+            for index in (
+                order.index[:k].tolist(),
+                others.groupby("relation").head(_EACH).index[:k].tolist(),
+            )
+        )
     skipped = [graph.relation_names[i] for i in pairs.index[pairs > gaps.MAX_PAIRS]]
-    return {"rows": _rows(frame), "skipped": skipped, "meaning": MISSING_FACT}
+    return {"rows": best, "others": others, "skipped": skipped, "meaning": MISSING_FACT}
+
+
+def _rules(run: "Run", k: int, labels: bool) -> Part:
+    """Those short enough to read. A run without evidence has some once it has made suggestions."""
+    evidence = run._probabilities.evidence
+    if evidence is None:
+        raise InputError("This run has no rules.")
+    rules, reasoner = evidence.patterns.rules, Reasoner(run.graph, "train", None, evidence)
+    short = rules.body < (2 * run.graph.num_relations + 1) ** _RULE_STEPS  # a digit for each step
+    rules = rules._replace(support=rules.support * short)
+    frame = strongest_rules(
+        reasoner.facts.graph, rules, reasoner.wording(labels), None, _RULES_SEEN
+    )
+    return {"rows": _rows(frame.groupby("relation").head(_EACH)[:k])}
