@@ -15,16 +15,16 @@ from kgc_pyg.evaluation.sweep import Sweep
 from kgc_pyg.evidence.adjacency import Adjacency
 from kgc_pyg.evidence.compiled import in_threads
 from kgc_pyg.evidence.constant_features import constant_features
-from kgc_pyg.evidence.features import FEATURES, model_features, scaled
-from kgc_pyg.evidence.path_features import NONE, path_features
+from kgc_pyg.evidence.features import COUNTED, FEATURES, model_features, scaled
+from kgc_pyg.evidence.path_features import NONE, PATH_FEATURES, path_features
 from kgc_pyg.evidence.paths import Paths
 from kgc_pyg.evidence.patterns import Patterns
 from kgc_pyg.evidence.prior import RolePrior
 from kgc_pyg.evidence.roles import role_features
 from kgc_pyg.nn.scoring import Scorer
 
-QUERIES_AT_ONCE = 2048
-_QUERIES_OF_A_THREAD = 128
+QUERIES_AT_ONCE = 1024
+_QUERIES_OF_A_THREAD = 64
 _KNOWN_ANSWERS = 8  # whose scores show what a true answer gets
 _ASKED_AT_ONCE = 8  # the most triples of one query that share a shortlist
 _CACHE_BYTES = 2**31
@@ -88,7 +88,7 @@ class Examiner:
     ) -> Shortlists:
         """`asked` adds `[b, m]` candidates after the shortlist, and changes nothing on it."""
         asked = anchor.new_zeros(len(anchor), 0) if asked is None else asked
-        order = pack((relation, anchor), [self.facts.graph.num_nodes]).argsort()
+        order = anchor.argsort(stable=True)  # queries with one anchor share its paths
         width = sum(size) + asked.size(1)
         out = Shortlists(
             anchor.new_empty(len(anchor), width),
@@ -120,13 +120,23 @@ class Examiner:
         candidates = torch.cat([best, best.new_full((len(best), size.rules), NONE), asked], dim=1)
         graph, rules, roles = self.facts.graph, self.patterns.rules, self.patterns.roles
 
-        def count(rows: slice) -> np.ndarray:
-            queries = tuple(x[rows].numpy() for x in (anchor, relation, candidates))
-            paths = path_features(graph, rules, Paths.empty(), *queries, size.model, sum(size))
-            parts = paths, constant_features(graph, *queries), role_features(graph, roles, *queries)
-            return np.concatenate(parts, axis=-1)
+        query = anchor.numpy(), relation.numpy(), candidates.numpy()
+        counted = np.empty((*candidates.shape, len(COUNTED)), np.float32)
+        by_relation = relation.argsort(stable=True).numpy()
 
-        counted = in_threads(count, len(anchor), _QUERIES_OF_A_THREAD)
+        def follow_paths(rows: slice) -> None:
+            own = (x[rows] for x in query)
+            found = path_features(graph, rules, Paths.empty(), *own, size.model, sum(size))
+            counted[rows, :, : len(PATH_FEATURES)] = found
+
+        def count_peers(part: slice) -> None:
+            anchors, relations, listed = (x[by_relation[part]] for x in query)
+            constants = constant_features(graph, anchors, relations, listed)
+            found = [constants, role_features(graph, roles, anchors, relations, listed)]
+            counted[by_relation[part], :, len(PATH_FEATURES) :] = np.concatenate(found, axis=-1)
+
+        for job in (follow_paths, count_peers):
+            in_threads(job, len(anchor), _QUERIES_OF_A_THREAD)
 
         known = self.facts.some_answers(anchor, relation, _KNOWN_ANSWERS)
         others, device = torch.cat([candidates[:, size.model :], known], dim=1), self.sweep.device
@@ -136,17 +146,17 @@ class Examiner:
         scores = scores.masked_fill(candidates == NONE, -torch.inf)
         model = model_features(scores, top, cut, of_known.masked_fill(known == NONE, -torch.inf))
         # Piece by piece, so that each stays in the cache.
-        pieces = zip(map(torch.from_numpy, counted), model.split(_QUERIES_OF_A_THREAD))
-        features = torch.cat([scaled(*piece, sum(size)) for piece in pieces])
+        pieces = zip(*(x.split(_QUERIES_OF_A_THREAD) for x in (torch.from_numpy(counted), model)))
+        features = torch.cat([scaled(own, of_model, sum(size)) for own, of_model in pieces])
         return Shortlists(candidates, features, scores, cut[:, 0].nan_to_num(neginf=0))
 
     def features(self, queries: Triples, size: Size) -> Tensor:
         """`[n, FEATURES]` of each anchor, directed relation and answer, beside its shortlist."""
-        sizes = [self.facts.graph.num_nodes]
-        keys, order = pack((queries[1], queries[0]), sizes).sort()
+        sizes = [self.facts.graph.num_directed]
+        keys, order = pack(queries[:2], sizes).sort()
         place = torch.arange(len(keys)) - torch.searchsorted(keys, keys)
         starts, column = place % _ASKED_AT_ONCE == 0, place % _ASKED_AT_ONCE
-        row, (relation, anchor) = starts.cumsum(0) - 1, unpack(keys[starts], sizes)
+        row, (anchor, relation) = starts.cumsum(0) - 1, unpack(keys[starts], sizes)
         asked = anchor.new_full((len(anchor), _ASKED_AT_ONCE), NONE)
         asked[row, column] = answer = queries[2][order]
 

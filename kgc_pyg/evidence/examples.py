@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import pandas as pd
 import torch
@@ -10,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.data.graph import Triples
-from kgc_pyg.data.keys import pack
+from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import KnownTriples, both_sides
 from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner, Size
 from kgc_pyg.evidence.network import Network, fit
@@ -38,31 +39,30 @@ class Examples:
     hidden: Tensor
 
     @classmethod
-    def of(
+    def batches(
         cls, examiner: Examiner, hidden: Triples, size: Size, most: int, deadline: float = math.inf
-    ) -> "Examples":
+    ) -> Iterator["Examples"]:
         """Asks a random `most` of the queries of `hidden` facts, or as many as time allows."""
         facts = examiner.facts.known
         anchor, relation, _ = both_sides(hidden, facts.num_relations)
+        sizes = [2 * facts.num_relations]
+        keys = pack((anchor, relation), sizes)[torch.randperm(len(anchor))]
         # A query with many hidden answers is the likelier to be taken, as it weighs more.
-        keys = pack((anchor, relation), [2 * facts.num_relations])
-        order = torch.randperm(len(keys))
-        order = order[~torch.from_numpy(pd.Index(keys[order].numpy()).duplicated())][:most]
+        anchor, relation = unpack(torch.from_numpy(pd.unique(keys.numpy()))[:most], sizes)
+        order = torch.randperm(facts.num_nodes)[anchor].argsort()  # by anchor, which is quicker
         answers = KnownTriples(hidden, facts.num_nodes, facts.num_relations)
-        parts = []
         for rows in order.split(QUERIES_AT_ONCE):
             query = anchor[rows], relation[rows]
             candidates, features, scores, _ = examiner.shortlists(*query, size)
             true = answers.contains(anchor[rows, None], relation[rows, None], candidates)
             true &= candidates != NONE
-            parts.append(cls(*query, candidates, features, scores, true, answers.count(*query)))
+            yield cls(*query, candidates, features, scores, true, answers.count(*query))
             if time.perf_counter() > deadline:
                 break
-        return cls.joined(parts)
 
     @classmethod
-    def joined(cls, parts: list["Examples"]) -> "Examples":
-        return cls(*(torch.cat([getattr(x, field.name) for x in parts]) for field in fields(cls)))
+    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts))))
 
     def sample(self) -> Tensor:
         """The features of some real candidates."""

@@ -30,7 +30,7 @@ _AMPLE_EFFORT = 0.5  # below which there is no practice, and probabilities wait 
 _PARTS = 8  # of the training facts, of which one is hidden at a time
 _NEWCOMERS = 0.015
 _PRACTICE_SIZE = Size(16, 48)
-_PRACTICE_QUERIES = 40_000
+_PRACTICE_CANDIDATES = 2_560_000
 _VALIDATION_QUERIES = 24_000
 
 
@@ -166,7 +166,8 @@ def _practised(
     """A network fitted on hidden training facts, which needs no model and no validation split."""
     size, share = (_PRACTICE_SIZE, 0.4) if for_model else (evidence.size, 0.6)
     triples, numbers = graph.rows("train"), _fold_numbers(graph, evidence)
-    found, left = [], round(budget.effort * _PRACTICE_QUERIES)
+    found: list[Examples] = []
+    left = round(budget.effort * _PRACTICE_CANDIDATES / sum(size))
     deadline = budget.deadline(share)
     for part in range(_PARTS):
         # A few entities lose most of their facts, so that the ranker has met newcomers too.
@@ -176,15 +177,17 @@ def _practised(
         if hidden.all() or not hidden.any():
             continue
         examiner = Examiner(*without_some(graph, triples, hidden, budget.effort), None)
-        found.append(Examples.of(examiner, _columns(triples[hidden]), size, left, deadline))
-        left -= len(found[-1].anchor)
+        new = list(Examples.batches(examiner, _columns(triples[hidden]), size, left, deadline))
+        count = sum(len(batch.anchor) for batch in new)
+        found, left = found + new, left - count
         # Mining again must be worth a whole part's examples.
-        if left < len(found[-1].anchor) or time.perf_counter() > deadline:
+        if left < count or time.perf_counter() > deadline:
             break
     if not any(part.true.any() for part in found):
         return None
     examples, network = Examples.joined(found), Network(len(FEATURES), 2 * graph.num_relations)
-    del found
+    found.clear()
+    new.clear()
     network.standardise(examples.sample())
     network.spread[blind + (columns_of("model") if for_model else [])] = torch.inf
     examples.teach(network, examples.hidden > 0, 2 if for_model else 3, 8e-3)
@@ -202,7 +205,9 @@ def _learn_from_validation(
 ) -> None:
     """Gives `evidence` a ranker, if one beats the model on queries that it was not fitted on."""
     valid, deadline = graph.triples("valid"), budget.deadline(0.65)
-    examples = Examples.of(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
+    examples = Examples.joined(
+        Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
+    )
     first = practised or Network(len(FEATURES), 2 * graph.num_relations)
     if practised is None:
         first.standardise(examples.sample())

@@ -11,11 +11,11 @@ from kgc_pyg.evidence.compiled import compiled
 MAX_PATHS = 2**20  # from one entity. Past that, the longest are left out.
 _MAX_STEPS = 6  # `walk` remembers this many entities
 _FAN_OUTS = (math.inf, 30_000, 10_000, 3000, 1000, 400, 200, 100, 50, 25, 12, 6)
-_TRIAL_ANCHORS = 64
+_TRIAL_ANCHORS = 128
 _SMALL_GRAPH = 2000  # facts, up to which a length is walked whole or not at all
 # The mean number of paths from an entity that may have two steps, and each greater length.
-_TWO_STEP_PATHS = 60_000
-_LONGER_PATHS = 3600
+_TWO_STEP_PATHS = 80_000
+_LONGER_PATHS = 4500
 _DENSE = 1500  # paths of up to two steps, past which longer ones add less and less
 
 
@@ -132,7 +132,11 @@ def choose_limits(graph: Adjacency, effort: float = 1.0) -> tuple[np.ndarray, fl
     A thin graph thus gets longer paths than a dense one, and crosses a hub only if that is cheap.
     """
     linked = np.flatnonzero(graph.degrees())
-    anchors = np.random.default_rng(0).permutation(linked)[:_TRIAL_ANCHORS]
+    random = np.random.default_rng(0)
+    # Mining starts from every entity alike, and queries more often from those with many facts.
+    anchors = np.concatenate(
+        [random.choice(x, _TRIAL_ANCHORS // 2) for x in (linked, graph.neighbor)]
+    )
     small = len(graph.neighbor) <= 2 * _SMALL_GRAPH
     # A body and a relation must fit in one 63-bit number.
     longest = min(int(62 / math.log2(graph.num_directed + 1)) - 1, _MAX_STEPS)

@@ -14,7 +14,7 @@ MIN_SUPPORT = 2
 #: Added to a rule's cases, so that two out of two count for less than ninety out of a hundred.
 UNSEEN_CASES = 5
 MAX_RULES = 2_000_000
-_MINED_PATHS = 4 * 10**8
+_MINED_PATHS = 6 * 10**8
 _ANCHORS_AT_ONCE = 512
 
 
