@@ -16,6 +16,9 @@ from kgc_pyg.training.recipe import Recipe
 _ENTITY_RATE, _RELATION_RATE = 0.05, 0.2  # times the spread of a table
 _LEAST_FACTS = 64
 _OLD_FACTS = 512
+# This loss shares one weight among a query's negatives, so each pushes back less than under a
+# softmax. With this factor, new entities come first about as often as after a full run.
+_NEGATIVE_SAMPLING_FACTOR = 8
 
 
 def fit_new_rows(
@@ -96,4 +99,6 @@ def _losses(
         chosen = _some(newcomers, max(size // 4, 1))
         batch.negatives[0, : len(chosen)] = chosen
         weight *= min(size / objective.sampler.num_nodes * len(newcomers) / len(chosen), 1)
+    if objective.recipe.loss == "negative-sampling":
+        weight *= _NEGATIVE_SAMPLING_FACTOR
     yield weight * objective(batch)
