@@ -27,8 +27,13 @@ from kgc_pyg.training.storage import describe
 # It takes the full rate to unlearn removed facts, which would otherwise lead the answers.
 _LEAST_STEPS, _STEPS_BY_CHANGE = 0.1, 2.0
 _LEAST_RATE, _RATE_BY_CHANGE = 0.25, 50.0
-# Twelve checks on the usual sample would take as long as so few steps.
-_SHORT_RUN = {"schedule": "linear", "warmup": 0.1, "hold": 0.1, "validation_triples": 250}
+_SHORT_RUN = {
+    "schedule": "linear",
+    "warmup": 0.1,
+    "hold": 0.1,
+    "validation_triples": 250,  # twelve checks on the usual sample would take as long as the steps
+    "patience": 0,  # the MRR dips while the rate is high
+}
 logger = logging.getLogger("kgc_pyg")
 
 
