@@ -106,6 +106,7 @@ def test_a_users_class_is_built_anew_for_each_trial_with_its_own_settings(demo, 
     kgc_pyg.tune(demo, Scaled, trials=2, **options)
     result = kgc_pyg.tune(demo, Scaled, trials=3, resume=True, **options)
     assert len(set(scales)) == 3 and all(0.5 <= x <= 8 for x in scales)
-    assert choose_recipe(Scaled, demo, tmp_path / "mine.toml").flat() == result["recipe"]
+    again = kgc_pyg.train(demo, Scaled, recipe=tmp_path / "mine.toml", device="cpu")
+    assert again.metrics["valid"]["mrr"] == result["valid_mrr"]
     with pytest.raises(InputError, match="dict is no KGEModel"):
         kgc_pyg.tune(demo, dict)

@@ -77,6 +77,18 @@ def test_a_registered_model_may_store_its_arguments_as_it_likes(base, built, mon
     assert torch.equal(scores(loaded.model), scores(run.model))
 
 
+@pytest.mark.parametrize("reciprocal", [False, True])
+def test_a_class_is_built_from_its_recipe_and_stored(reciprocal, tmp_path):
+    cls, arguments = renaming(KGEModel), {"hidden_channels": 4, "power": 3, "dropout": 0.25}
+    options = {"settings": {"steps": 2, "reciprocal": reciprocal, **arguments}, "out": tmp_path}
+    run = kgc_pyg.train(GRAPH, cls, **options, **QUIET)
+    assert (run.record["title"], run.record["arguments"]) == ("Renaming", arguments)
+    assert (run.model.exponent, run.model.num_relations) == (3, 8 if reciprocal else 4)
+    resumed = kgc_pyg.train(GRAPH, cls, resume=True, **options, **QUIET)
+    assert torch.equal(scores(resumed.model), scores(run.model))
+    assert kgc_pyg.train(GRAPH, DistMult, settings=SMALL, **QUIET).record["model"] == "distmult"
+
+
 def test_a_plain_model_whose_arguments_are_unknown_is_never_built_with_others(
     monkeypatch, tmp_path
 ):

@@ -20,8 +20,6 @@ from kgc_pyg.run.jobs.resuming import check_same
 from kgc_pyg.run.jobs.train import train
 from kgc_pyg.training.loop import Diverged, derived_seed
 from kgc_pyg.training.models import CUSTOM, name_of
-from kgc_pyg.training.parallel import choose_device
-from kgc_pyg.training.prepare import instantiate
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
 from kgc_pyg.training.search_space import search_space
 
@@ -157,12 +155,8 @@ def _trial(
 ) -> tuple[float, int]:
     """The validation MRR, and the number of steps that repeats the trial."""
     options: dict[str, Any] = {"max_minutes": max_minutes, "seed": seed, "device": device}
-    built: Any = model
-    recipe: RecipeSource = values
-    if isinstance(model, type):
-        built, recipe, _ = instantiate(graph, model, values, {}, seed, choose_device(device))
     try:
-        run = train(graph, built, recipe=recipe, test=False, progress=False, **options)
+        run = train(graph, model, recipe=values, test=False, progress=False, **options)
     except Diverged:
         return 0.0, values["steps"]
     return run.metrics["valid"]["mrr"], run.record["steps"] if max_minutes else values["steps"]
