@@ -14,37 +14,12 @@ import time
 from pathlib import Path
 
 import synthetic
-import torch
 from harness import command, report, step_seconds
-from torch_geometric.nn import KGEModel
 
 import kgc_pyg
-from kgc_pyg.data.known import both_sides
 from kgc_pyg.training import build_model, choose_recipe
 
 SIZES = (10**4, 10**5, 10**6)
-
-
-class Frequency(KGEModel):
-    """Guesses the entities that most often stand at that end of that relation."""
-
-    reciprocal = True
-
-    def __init__(self, graph: kgc_pyg.KnowledgeGraph) -> None:
-        super().__init__(graph.num_nodes, graph.num_relations, 2 * graph.num_relations)
-        _, relation, answer = both_sides(graph.triples(), graph.num_relations)
-        self.node_emb.weight.data.zero_().index_put_((answer, relation), torch.ones(()), True)
-
-    def scorer(self, step: None = None) -> kgc_pyg.nn.Scorer:
-        return FrequencyScorer(self)
-
-
-class FrequencyScorer(kgc_pyg.nn.ProductScorer):
-    def queries(self, anchor: torch.Tensor, relation: torch.Tensor) -> tuple[torch.Tensor]:
-        return (torch.eye(self.model.hidden_channels)[relation],)
-
-    def candidates(self, index: torch.Tensor) -> torch.Tensor:
-        return self.model.node_emb(index)
 
 
 def steps() -> None:
@@ -68,12 +43,11 @@ def train(*sizes: str) -> None:
         same_width = ["--set=hidden_channels=64"] * (size < 10**6)  # a million get that unasked
         with tempfile.TemporaryDirectory() as folder:
             path = synthetic.write(Path(folder, "graph.tsv"), size)
-            limit = "--max-minutes", 3 * size / 10**6
-            result = command("train", path, "--model=optice", *limit, *same_width)
+            limit = "--max-minutes", max(4 * size / 10**6, 0.2)
+            result = command("train", path, *limit, *same_width)
             start = time.perf_counter()
-            graph = kgc_pyg.read(path)
+            kgc_pyg.read(path)
             result["read_seconds"] = time.perf_counter() - start
-        result["frequency_mrr"] = kgc_pyg.evaluate(Frequency(graph), graph)["mrr"]
         result["hidden_channels"] = result.pop("recipe")["hidden_channels"]
         report("scaling", {f"train {size}": result})
 

@@ -36,8 +36,9 @@ _ZERO_AT, _COMPARED_AT, _NEAR_ONE_AT = (
 
 
 def columns_of(group: str) -> list[int]:
-    """The positions in `FEATURES` of `paths`, `constants`, `roles` or `model`."""
-    names = {**_GROUPS, "model": _MODEL}[group]
+    """The positions in `FEATURES` of `paths`, `constants`, `roles`, `model` or direct `links`."""
+    links = [name for name in PATH_FEATURES if name.endswith("length 1")]
+    names = {**_GROUPS, "model": _MODEL, "links": links}[group]
     return [i for i, name in enumerate(FEATURES) if name in names]
 
 
