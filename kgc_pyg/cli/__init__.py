@@ -13,9 +13,9 @@ import typer
 
 import kgc_pyg
 from kgc_pyg.cli import answering, explaining, improving, measuring, plotting, reporting, training
-from kgc_pyg.cli.output import printable
 from kgc_pyg.cli.reading import with_reading_options
 from kgc_pyg.errors import InputError
+from kgc_pyg.text import printable
 
 
 def _with_libraries(command: Callable[..., None]) -> Callable[..., None]:

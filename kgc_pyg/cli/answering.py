@@ -10,9 +10,10 @@ from typer import Argument, Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.formats import choose_format, write_answers
-from kgc_pyg.cli.output import print_groups, print_json, printable
+from kgc_pyg.cli.output import print_groups, print_json
 from kgc_pyg.cli.reading import Given, other_facts
 from kgc_pyg.errors import InputError, check_free
+from kgc_pyg.text import printable
 
 logger = logging.getLogger("kgc_pyg")
 Queries = Annotated[

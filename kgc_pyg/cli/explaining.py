@@ -7,9 +7,10 @@ from typer import Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.cli.formats import choose_format, write_answers
-from kgc_pyg.cli.output import print_json, printable
+from kgc_pyg.cli.output import print_json
 from kgc_pyg.cli.reading import Given, other_facts
 from kgc_pyg.errors import check_free
+from kgc_pyg.text import printable
 
 Name = Annotated[str, Option(metavar="NAME")]
 
@@ -44,6 +45,7 @@ def rules(
     run: options.RunFolder,
     relation: Annotated[str | None, Option(metavar="NAME", help="Its rules alone.")] = None,
     k: Annotated[int, Option("-k", min=1, help="The most rules.")] = 50,
+    max_steps: Annotated[int, Option(min=1, help="The longest paths to list.")] = 2,
     labels: options.Labels = False,
     form: options.Format = None,
     out: options.OutFile = None,
@@ -54,7 +56,7 @@ def rules(
     form = choose_format("json" if as_json else form, out)
     if out is not None:
         check_free(out, overwrite)
-    frame = kgc_pyg.load(run).rules(relation, k, labels=labels)
+    frame = kgc_pyg.load(run).rules(relation, k, max_steps=max_steps, labels=labels)
     shown = frame[["confidence", "support", "cases", "rule"]] if form == "table" else frame
     write_answers(shown, form, out)
 

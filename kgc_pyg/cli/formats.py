@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kgc_pyg.cli.output import printable, table
+from kgc_pyg.cli.output import table
 from kgc_pyg.errors import InputError, check_choice
+from kgc_pyg.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,19 +1,13 @@
 """Printing results so that a name stays text, and cannot drive the terminal."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.cells import cell_len
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Shows control characters as escapes, so that they cannot drive the terminal."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+from kgc_pyg.text import printable
 
 
 def print_json(value: Any) -> None:

@@ -27,6 +27,7 @@ _PARTS = 8
 _EFFORT = 0.15
 _MODEL, _QUICK = "complex", {"hidden_channels": 64, "batch_size": 1024, "negatives": 512}
 _EPOCHS, _MOST_STEPS = 14, 3000
+_TRIED, _REPLACEMENT_CONFIDENCE = 3, 0.25
 _EXAMPLES = 4000  # true and false triples each, from one part
 
 
@@ -138,15 +139,19 @@ def _doubts(
     scores, position = torch.full(candidates.shape, -torch.inf), candidates.clone()
     scores[candidates != NONE] = log_odds(judge, two_sided(examiner, others), others[:, 1])
     position[candidates != NONE] = torch.arange(len(others))
-    best, column = scores.max(dim=1)
 
     unsupported = "No rule leads from the other facts to this one."
     explain = Explainer(examiner.facts.graph, examiner.patterns, wording, unsupported)
     doubts = []
     for i, triple in enumerate(triples.tolist()):
         doubt = Doubt(triple, odds[i].double().sigmoid().item(), explain(triple, 1), None, [])
-        if best[i] > odds[i].clamp(min=0):
-            doubt.replacement = others[position[i, column[i]]].tolist()
-            doubt.replacement_reasons = explain(doubt.replacement, 1)
+        # The likeliest of some poor candidates is no help, so it must have a rule behind it too.
+        for column in scores[i].argsort(descending=True)[:_TRIED].tolist():
+            if scores[i, column] > odds[i].clamp(min=0):
+                other = others[position[i, column]].tolist()
+                reasons = explain(other, 1)
+                if len(reasons) == 1 and reasons[0].confidence >= _REPLACEMENT_CONFIDENCE:
+                    doubt.replacement, doubt.replacement_reasons = other, reasons
+                    break
         doubts.append(doubt)
     return doubts

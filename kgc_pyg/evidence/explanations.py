@@ -4,7 +4,7 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from kgc_pyg.evidence.wording import Wording
 
 MIN_CONFIDENCE = 0.01
 _MOST_FACTS = 5
+_FURTHER_STEP = 0.6
 
 
 @dataclass
@@ -89,8 +90,8 @@ class Explainer:
         ends = (anchor, relation, answer), (answer, self.graph.inverse(relation), anchor)
         found = [self._by_paths(a, r, b, 8 * k) for a, r, b in (ends if both_sides else ends[:1])]
         found += [self._by_constants(*end) for end in ends]
-        merged = heapq.merge(*found, key=lambda reason: -reason.confidence)
-        strongest = list(itertools.islice(_distinct(merged), k))
+        merged = heapq.merge(*found, key=lambda x: -_worth(x.confidence, len(x.facts)))
+        strongest = sorted(itertools.islice(_distinct(merged), k), key=lambda x: -x.confidence)
         against = [reason for end in ends for reason in self._against(*end)]
         return [*(strongest or [Reason(self.unsupported)]), *against]
 
@@ -107,7 +108,8 @@ class Explainer:
         rule = low + np.searchsorted(rules.body[low : high - 1], paths.body[body])
         real = (path < paths.last[body]) & (rules.body[rule] == paths.body[body])
         rule, first = np.unique(rule[real], return_index=True)
-        order = _strongest(rules.support[rule], rules.cases[rule])[:most]
+        lengths = paths.length[body[real][first]]
+        order = _strongest(rules.support[rule], rules.cases[rule], lengths)[:most]
         # Read at once, since the next walk overwrites them.
         routes = [paths.entities(x) for x in path[real][first[order]]]
         for i, entities in zip(rule[order], routes):
@@ -149,8 +151,13 @@ def _distinct(reasons: Iterable[Reason]) -> Iterator[Reason]:
         seen |= keys
 
 
-def _strongest(support: np.ndarray, cases: np.ndarray) -> np.ndarray:
+def _worth(strength: Any, steps: Any) -> Any:
+    """Of telling a rule. A long path is hard to follow, and often restates what is usual."""
+    return strength * _FURTHER_STEP ** np.maximum(steps - 2, 0)
+
+
+def _strongest(support: np.ndarray, cases: np.ndarray, steps: np.ndarray | int = 1) -> np.ndarray:
     """The positions of the rules that are worth telling, best first."""
     strength = confidence(support, cases)
-    order = np.argsort(-strength, kind="stable")
+    order = np.argsort(-_worth(strength, steps), kind="stable")
     return order[(strength[order] >= MIN_CONFIDENCE) & (support[order] >= MIN_SUPPORT)]

@@ -16,11 +16,17 @@ _Row = tuple[str, str, int, int, str]
 
 
 def strongest_rules(
-    graph: Adjacency, rules: PathRules, wording: Wording, relation: int | None, k: int | None
+    graph: Adjacency,
+    rules: PathRules,
+    wording: Wording,
+    relation: int | None,
+    k: int | None,
+    max_steps: int = 2,
 ) -> pd.DataFrame:
     """Rows of `relation`, `rule`, `support`, `cases`, `confidence` and `kind`, strongest first."""
+    short = rules.body < min((graph.num_directed + 1) ** min(max_steps, 64), 2**63 - 1)
     rows = [
-        *_path_rules(rules, wording, relation, k),
+        *_path_rules(rules._replace(support=rules.support * short), wording, relation, k),
         *_constant_rules(graph, wording, relation, k),
     ]
     frame = pd.DataFrame(rows, columns=["relation", "rule", "support", "cases", "kind"])

@@ -14,38 +14,32 @@ from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph
-from kgc_pyg.data.known import KnownTriples
-from kgc_pyg.data.readers import Source, read_named
-from kgc_pyg.data.readers.attributes import read_features
+from kgc_pyg.data.readers import Source
 from kgc_pyg.data.vocabulary import MISSING, Vocabulary
 from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError
-from kgc_pyg.evidence.fitted import Evidence
-from kgc_pyg.evidence.gaps import Gaps
 from kgc_pyg.evidence.listing import strongest_rules
-from kgc_pyg.nn.protocol import feature_width
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.run import folder, measuring
+from kgc_pyg.run.adding import with_facts
 from kgc_pyg.run.answering import asking
-from kgc_pyg.run.answering.answers import Answers, Selection, directed
+from kgc_pyg.run.answering.advice import Adviser
+from kgc_pyg.run.answering.answers import Selection, directed
 from kgc_pyg.run.answering.auditing import doubtful_facts
 from kgc_pyg.run.answering.calibration import (
     Calibration,
     classification_metrics,
-    judged,
     labelled,
 )
-from kgc_pyg.run.answering.probabilities import Probabilities, model_scorer
-from kgc_pyg.run.answering.reasoning import Reasoner, without_evidence
+from kgc_pyg.run.answering.probabilities import Probabilities
+from kgc_pyg.run.answering.reasoning import Reasoner
 from kgc_pyg.run.answering.watching import stamp
 from kgc_pyg.run.export import vectors
 from kgc_pyg.run.export.files import write_vectors
-from kgc_pyg.run.placement import add_facts, grown_graph
 from kgc_pyg.run.record import Record, unfinished
 from kgc_pyg.run.report import write_report
 from kgc_pyg.run.stages import Stage, scorers, scoring, stage_of
 
-_REASONS = 3  # rules for each of many answers
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -77,8 +71,7 @@ class Run:
             stages = [] if stages is None else [stage_of(stages, record)]
         self.stages, self.graph, self.record = list(stages), graph, record
         self._shared = shared
-        self._prepared: tuple[Hashable, Answers] | None = None
-        self._reasoning: Reasoner | None = None
+        self._prepared: tuple[Hashable, Adviser] | None = None
         self._probabilities = Probabilities(self.stages, graph, record)
 
     def __repr__(self) -> str:
@@ -111,13 +104,13 @@ class Run:
         return Vocabulary(self.graph)
 
     @contextmanager
-    def _answers(self) -> Iterator[Answers]:
-        """Answers from every fact of the graph. They are kept while the weights stay the same."""
+    def _advising(self) -> Iterator[Adviser]:
+        """The adviser is kept while the weights stay the same."""
         weights = stamp(self.stages[0].model) if self._shared else None
         with scoring(self.stages):
             if self._prepared is None or self._prepared[0] != weights:
-                scorer = scorers(self.stages, self.graph, "all")[-1]
-                self._prepared, self._reasoning = (weights, Answers(scorer, self.graph)), None
+                parts = self.stages, self.graph, self.vocabulary, self._probabilities
+                self._prepared = weights, Adviser(*parts)
             yield self._prepared[1]
 
     def _on(self, data: Any) -> "Run":
@@ -128,40 +121,6 @@ class Run:
         run = Run(self.stages, graph, self.record, shared=False)
         run._probabilities = self._probabilities
         return run
-
-    def _reasoner(self, evidence: Evidence) -> Reasoner:
-        """Over every fact of the graph. Like the next three methods, it goes under `_answers`."""
-        if self._reasoning is None or self._reasoning.evidence is not evidence:
-            model = model_scorer(self.stages, self.graph)
-            self._reasoning = Reasoner(self.graph, "all", model, evidence)
-        return self._reasoning
-
-    def _gaps(self) -> Gaps:
-        return self._reasoner(self._probabilities.with_gaps()).gaps
-
-    def _probability(self, triples: Tensor, scores: Tensor, asks_head: Any = False) -> Tensor:
-        calibration, evidence = self.calibration, self._probabilities.evidence
-        if calibration.slope is not None:
-            return calibration(scores, triples[:, 1] + asks_head * self.graph.num_relations)
-        if evidence is not None and evidence.judge:
-            return judged(evidence.judge, self._reasoner(evidence).examiner, triples)
-        return self._gaps().probability(triples)
-
-    def _reasons(self, triples: Tensor, asks_head: Tensor | None, k: int, labels: bool) -> list:
-        if not self._ranks_by_evidence:
-            return without_evidence(len(triples))
-        evidence = self._probabilities.evidence
-        return self._reasoner(evidence).reasons(triples, asks_head, k, labels)  # type: ignore[arg-type]
-
-    @property
-    def _ranks_by_evidence(self) -> bool:
-        evidence = self.stages[-1].evidence
-        return evidence is not None and bool(evidence.ranker)
-
-    def _frame(self, triples: Tensor, scores: Tensor, labels: bool) -> pd.DataFrame:
-        frame = self.vocabulary.frame(triples, labels)
-        frame.insert(3, "score", scores.numpy())
-        return frame
 
     def evaluate(self, split: str = "test", *, on: Any = None, **options: Any) -> dict[str, Any]:
         """`kgc_pyg.evaluate` on this run's graph, with that function's options.
@@ -228,24 +187,22 @@ class Run:
             if candidates is not None or type or seen_in_role or include_known:
                 raise InputError("To choose among answers, give a relation too.")
             entity = run.vocabulary.entities.id(tail if head is None else head)
-            with run._answers() as answers:
-                found = run._gaps().about(entity, head is not None, _positive(k))
-                return run._suggestions(answers, *found, labels)
+            with run._advising() as adviser:
+                found = adviser.gaps.about(entity, head is not None, _positive(k))
+                return adviser.suggestions(*found, labels)
         if queries is None:
             asked, numbers = asking.one_query(run.vocabulary, given), torch.arange(1)
         else:
             asked, numbers = asking.read_queries(run.vocabulary, queries, reading, skip_unknown)
-        with run._answers() as answers:
+        with run._advising() as adviser:
+            answers = adviser.answers
             allowed = asking.allowed_answers(run.vocabulary, answers, asked, candidates, type)
             selection = Selection(_positive(k), allowed, seen_in_role, include_known)
-            if self._ranks_by_evidence:
-                selection.across_relations = lambda x: (run._gaps().probability(x) + 1e-30).log()
+            if adviser.ranking is not None:
+                selection.across_relations = adviser.log_probability
             query, triples, scores = answers.complete(asked, selection)
-            frame, asks_head = run._frame(triples, scores, labels), asked[query, 0] == MISSING
-            if probability:
-                frame.insert(4, "probability", run._probability(triples, scores, asks_head).numpy())
-            if explain:
-                frame["reasons"] = run._reasons(triples, asks_head, _REASONS, labels)
+            shown = {"probability": probability, "explain": explain, "labels": labels}
+            frame = adviser.frame(triples, scores, asked[query, 0] == MISSING, **shown)
         return frame if queries is None else frame.assign(query=numbers[query].numpy())
 
     def score(
@@ -262,15 +219,10 @@ class Run:
         """Each triple's `score`, in the order given, and whether it is `known`."""
         run = self._on(on)
         ids = asking.read_triples(run.vocabulary, triples, reading, skip_unknown)
-        with run._answers() as answers:
-            scores = answers.score(ids)
-            frame = run._frame(ids, scores, labels)
-            if probability:
-                frame.insert(4, "probability", run._probability(ids, scores).numpy())
-            frame["known"] = answers.is_known(ids).numpy()
-            if explain:
-                frame["reasons"] = run._reasons(ids, None, _REASONS, labels)
-        return frame
+        with run._advising() as adviser:
+            shown = {"probability": probability, "explain": explain, "labels": labels}
+            frame = adviser.frame(ids, adviser.answers.score(ids), None, **shown)
+            return frame.assign(known=adviser.answers.is_known(ids).numpy())
 
     def explain(
         self,
@@ -292,20 +244,31 @@ class Run:
         """
         run = self._on(on)
         triple = asking.one_query(run.vocabulary, (head, relation, tail))
-        with run._answers():
-            return pd.DataFrame(run._reasons(triple, None, _positive(k), labels)[0])
+        with run._advising() as adviser:
+            return pd.DataFrame(adviser.reasons(triple, None, labels, _positive(k))[0])
 
     def rules(
-        self, relation: str | None = None, k: int | None = 50, *, labels: bool = False
+        self,
+        relation: str | None = None,
+        k: int | None = 50,
+        *,
+        max_steps: int = 2,
+        labels: bool = False,
     ) -> pd.DataFrame:
-        """The `k` strongest rules of a relation, or of all, counted in the training facts."""
+        """The `k` strongest rules of a relation, or of all, counted in the training facts.
+
+        Args:
+            max_steps: The longest paths to list. The ranker may use up to six steps.
+        """
         chosen = None if relation is None else self.vocabulary.relations.id(relation)
         evidence = self._probabilities.evidence
         if evidence is None:
             raise InputError("This run has no rules. Train one with --evidence.")
         reasoner = Reasoner(self.graph, "train", None, evidence)
         rules, k = evidence.patterns.rules, k and _positive(k)
-        return strongest_rules(reasoner.facts.graph, rules, reasoner.wording(labels), chosen, k)
+        return strongest_rules(
+            reasoner.facts.graph, rules, reasoner.wording(labels), chosen, k, max_steps
+        )
 
     def discover(
         self, relation: str | None = None, k: int = 10, *, labels: bool = False, on: Any = None
@@ -317,19 +280,8 @@ class Run:
         relations = list(range(self.graph.num_relations))
         if relation is not None:
             relations = [self.vocabulary.relations.id(relation)]
-        run = self._on(on)
-        with run._answers() as answers:
-            return run._suggestions(
-                answers, *run._gaps().likeliest(relations, _positive(k)), labels
-            )
-
-    def _suggestions(
-        self, answers: Answers, triples: Tensor, probability: Tensor, labels: bool
-    ) -> pd.DataFrame:
-        frame = self._frame(triples, answers.score(triples), labels)
-        frame.insert(4, "probability", probability.numpy())
-        reasoner = self._reasoner(self._probabilities.with_gaps())
-        return frame.assign(reasons=reasoner.reasons(triples, None, _REASONS, labels))
+        with self._on(on)._advising() as adviser:
+            return adviser.suggestions(*adviser.gaps.likeliest(relations, _positive(k)), labels)
 
     def audit(self, k: int = 100, *, labels: bool = False) -> pd.DataFrame:
         """The graph's `k` most doubtful facts, each judged by rules and models that never saw it.
@@ -357,8 +309,8 @@ class Run:
             own = getattr(self.graph, f"{split}_negatives", None)
             return own if own is not None and len(own) else None
         false = asking.read_false(self.vocabulary, source, reading)
-        with self._answers() as answers:
-            facts = self.vocabulary.frame(false[answers.is_known(false)])
+        with self._advising() as adviser:
+            facts = self.vocabulary.frame(false[adviser.answers.is_known(false)])
         if len(facts):
             raise InputError(f"The false triple {tuple(facts.iloc[0])} is a fact of the graph.")
         return false
@@ -366,7 +318,7 @@ class Run:
     def calibrate(self, false_triples: Source | None = None, **reading: Any) -> Calibration:
         """Fits probabilities to the validation triples and, if there are any, false triples."""
         false = self._false(false_triples, "valid", reading)
-        with self._answers():
+        with scoring(self.stages):
             self._probabilities.calibrate(false)
         return self.calibration
 
@@ -380,9 +332,9 @@ class Run:
         if false is None or not len(self.graph.test_triples):
             raise InputError("Classification needs test triples, and false triples beside them.")
         triples, truth = labelled(self.graph.test_triples, false)
-        with self._answers() as answers:
+        with self._advising() as adviser:
             if self.calibration.slope is not None:
-                chance = self.calibration(answers.score(triples), triples[:, 1])
+                chance = adviser.probability(triples, adviser.answers.score(triples), None)
             else:
                 chance = self._probabilities.unseen(triples, self._false(None, "valid", {}))
         return classification_metrics(chance, truth)
@@ -455,30 +407,14 @@ class Run:
             facts: Triples with known relations.
             features: The new entities' features, for a model that was trained with some.
         """
-        table = read_named(facts, **reading)
-        ends = table.words[pd.unique(table.codes[:, [0, 2]].ravel())]
-        names = [name for name in ends if not self.vocabulary.entities.knows(name)]
-        reading["feature_names"] = getattr(self.graph, "feature_names", None)
-        x = None if features is None else read_features(features, names, **reading)
-        model = self.stages[0].model
-        width = 0 if model is None else feature_width(model)
-        if names and width != (0 if x is None else x.size(1)):
-            raise InputError(f"This model takes {width} features for each new entity.")
-        graph = grown_graph(self.graph, names, x)
-        ids = Vocabulary(graph).triples(table)
-        known = KnownTriples(self.graph.triples("all"), graph.num_nodes, graph.num_relations)
-        ids = ids[~known.contains(*ids.T)].unique(dim=0)
-        if not len(ids):
-            raise InputError(f"The run already has every fact of {table.source}.")
-        placing = ids[:, [0, 2]].amax(dim=1) >= self.graph.num_nodes
-        stages = self.stages
-        if names:
-            stages = [stage.grown(graph, ids[placing], seed) for stage in stages]
-        add_facts(graph, ids[~placing])
-        added = [*self.record.get("added_entities", []), *names]
-        run = Run(
-            stages, graph, self.record | {"added_entities": added}, self._shared and not names
-        )
+        stages, graph = with_facts(self.stages, self.graph, facts, features, seed, reading)
+        added = [
+            *self.record.get("added_entities", []),
+            *graph.entity_names[self.graph.num_nodes :],
+        ]
+        # With no new entity, both runs hold one model.
+        self._shared |= (same_model := stages is self.stages)
+        run = Run(stages, graph, self.record | {"added_entities": added}, same_model)
         run._probabilities.evidence = self._probabilities.evidence
         return run
 

@@ -13,9 +13,7 @@ from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.summary import describe
 from kgc_pyg.errors import InputError
 from kgc_pyg.evidence import gaps
-from kgc_pyg.evidence.listing import strongest_rules
 from kgc_pyg.run.answering.calibration import MISSING_FACT
-from kgc_pyg.run.answering.reasoning import Reasoner
 from kgc_pyg.run.record import unfinished
 
 if TYPE_CHECKING:
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 
 Part = dict[str, Any]
 _EACH = 3  # entries for one relation, where the lists would otherwise be full of it
-_RULE_STEPS, _RULES_SEEN = 2, 5000
+_RULES_SEEN = 5000
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -92,8 +90,8 @@ def _accuracy(run: "Run") -> Part:
 
 def _suggestions(run: "Run", k: int, labels: bool) -> Part:
     """Where there is too much to search, the relations that cost least are searched."""
-    with run._answers() as answers:
-        finder, graph = run._gaps(), run.graph
+    with run._advising() as adviser:
+        finder, graph = adviser.gaps, run.graph
         sides = gaps.asked_sides(finder.examiner).tolist()
         queries = pd.Series([len(gaps.plausible_anchors(finder.examiner, x)) for x in sides])
         pairs = queries.sort_values(kind="stable").cumsum() * graph.num_nodes
@@ -107,9 +105,7 @@ def _suggestions(run: "Run", k: int, labels: bool) -> Part:
         # One relation's easy cases often fill the first list, so a second has the others' best.
         others = order[~order["relation"].isin(order["relation"][:k])]
         best, others = (
-            _rows(run._suggestions(answers, triples[index], chances[index], labels))
-            if index
-            else []
+            _rows(adviser.suggestions(triples[index], chances[index], labels)) if index else []
             for index in (
                 order.index[:k].tolist(),
                 others.groupby("relation").head(_EACH).index[:k].tolist(),
@@ -120,14 +116,6 @@ def _suggestions(run: "Run", k: int, labels: bool) -> Part:
 
 
 def _rules(run: "Run", k: int, labels: bool) -> Part:
-    """Those short enough to read. A run without evidence has some once it has made suggestions."""
-    evidence = run._probabilities.evidence
-    if evidence is None:
-        raise InputError("This run has no rules.")
-    rules, reasoner = evidence.patterns.rules, Reasoner(run.graph, "train", None, evidence)
-    short = rules.body < (2 * run.graph.num_relations + 1) ** _RULE_STEPS  # a digit for each step
-    rules = rules._replace(support=rules.support * short)
-    frame = strongest_rules(
-        reasoner.facts.graph, rules, reasoner.wording(labels), None, _RULES_SEEN
-    )
+    """A run without evidence has some once it has made suggestions."""
+    frame = run.rules(k=_RULES_SEEN, labels=labels)
     return {"rows": _rows(frame.groupby("relation").head(_EACH)[:k])}

@@ -1,7 +1,6 @@
 """Filling in the page, so that a name stays text."""
 
 import os
-import re
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,18 +8,16 @@ from typing import TYPE_CHECKING, Any
 from kgc_pyg.errors import InputError, check_free
 from kgc_pyg.run.folder.atomic import replacing
 from kgc_pyg.run.report.contents import contents
+from kgc_pyg.text import printable
 
 if TYPE_CHECKING:
     from kgc_pyg.run.run import Run
-
-# Controls, which include those that reorder text, and surrogates, which UTF-8 cannot hold.
-_UNSHOWN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def _shown(value: Any) -> Any:
     if type(value) is not str:  # what a macro gives is markup, and has been through here
         return value
-    return _UNSHOWN.sub(lambda match: ascii(match[0])[1:-1], value)
+    return printable(value)
 
 
 def _percent(share: float) -> str:
