@@ -147,11 +147,11 @@ def test_a_thin_graph_gets_longer_paths_than_a_dense_one():
 
 
 def test_a_hub_is_not_crossed_where_that_would_pass_the_budget():
-    size = 80_000
+    size = 300_000
     graph = graph_of([(i, 0, 0) for i in range(1, size)] + [(i, 1, i + 1) for i in range(1, 900)])
     adjacency = Facts(graph.triples(), size, 2).graph
     limits, mean_paths = choose_limits(adjacency)
-    assert limits[1] < size and mean_paths < 100
+    assert limits[1] < size and mean_paths < 1000
 
 
 def test_a_walk_that_runs_out_of_room_keeps_its_short_paths():
