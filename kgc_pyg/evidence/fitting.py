@@ -29,8 +29,8 @@ _LEAST_EFFORT = 0.05
 _AMPLE_EFFORT = 0.5  # below which there is no practice, and probabilities wait for their first use
 _PARTS = 8  # of the training facts, of which one is hidden at a time
 _NEWCOMERS = 0.015
-_PRACTICE_SIZE = Size(16, 48)
-_PRACTICE_CANDIDATES = 2_560_000
+# The size of the shortlists, the share of a time limit, and the most queries.
+_PRACTICE_FOR_MODEL, _PRACTICE_ALONE = (Size(16, 48), 0.4, 40_000), (WITHOUT_MODEL, 0.6, 15_000)
 _VALIDATION_QUERIES = 24_000
 
 
@@ -164,10 +164,10 @@ def _practised(
     graph: KnowledgeGraph, evidence: Evidence, for_model: bool, blind: list[int], budget: _Budget
 ) -> Network | None:
     """A network fitted on hidden training facts, which needs no model and no validation split."""
-    size, share = (_PRACTICE_SIZE, 0.4) if for_model else (evidence.size, 0.6)
+    size, share, most = _PRACTICE_FOR_MODEL if for_model else _PRACTICE_ALONE
     triples, numbers = graph.rows("train"), _fold_numbers(graph, evidence)
     found: list[Examples] = []
-    left = round(budget.effort * _PRACTICE_CANDIDATES / sum(size))
+    left = round(budget.effort * most)
     deadline = budget.deadline(share)
     for part in range(_PARTS):
         # A few entities lose most of their facts, so that the ranker has met newcomers too.

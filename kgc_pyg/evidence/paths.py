@@ -16,7 +16,7 @@ _SMALL_GRAPH = 2000  # facts, up to which a length is walked whole or not at all
 # The mean number of paths from an entity that may have two steps, and each greater length.
 _TWO_STEP_PATHS = 80_000
 _LONGER_PATHS = 4500
-_DENSE = 1500  # paths of up to two steps, past which longer ones add less and less
+_DENSE = 700  # paths of up to two steps, past which longer ones add less and less
 
 
 class Paths(NamedTuple):
