@@ -34,6 +34,7 @@ setup(
         "pyarrow>=16",
         "rich",
         "safetensors>=0.8",
+        "scipy>=1.12",
         "tqdm",
         "typer>=0.16",
         "xxhash",

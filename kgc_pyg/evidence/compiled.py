@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
@@ -12,7 +13,10 @@ Result = TypeVar("Result")
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compiles on first use, keeps the code on disk, and lets other threads run meanwhile."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    loop = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles
+        loop.enable_caching()
+    return loop
 
 
 def in_threads(job: Callable[[slice], Result], size: int, piece: int) -> list[Result]:

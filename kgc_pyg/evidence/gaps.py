@@ -17,7 +17,7 @@ from kgc_pyg.evidence.judge import RIVALS, log_odds
 from kgc_pyg.evidence.mirrors import mirror_shares
 from kgc_pyg.evidence.network import Committee, Network, fit
 from kgc_pyg.evidence.path_features import NONE
-from kgc_pyg.evidence.roles import PLAUSIBLE, SELDOM_TWO
+from kgc_pyg.evidence.roles import PLAUSIBLE, SELDOM_TWO, out_of_role
 
 #: The share of the true facts that a graph is taken to lack.
 LACKING = 0.05
@@ -51,8 +51,10 @@ def as_triples(anchor: Tensor, relation: Tensor, candidates: Tensor, size: int) 
 
 
 def _role_shares(examiner: Examiner, relation: int) -> Tensor:
-    """For each entity, how often its best other role goes with a directed relation, from
-    `PLAUSIBLE` up. One that has the relation already gets just that."""
+    """For each entity, how often its best other role goes with a directed relation.
+
+    It is 0 below `PLAUSIBLE`, and `PLAUSIBLE` for an entity that has the relation already.
+    """
     graph, roles = examiner.facts.graph, examiner.patterns.roles
     entries = slice(*roles.first[relation : relation + 2])
     others = sorted(x for x in zip(roles.share[entries], roles.other[entries]) if x[0] >= PLAUSIBLE)
@@ -207,6 +209,10 @@ class Gaps:
         """The best `k` new triples with an entity at one end, and their probabilities."""
         size = self.examiner.facts.known.num_relations
         relation = torch.arange(size) + (0 if as_head else size)
-        triples, _ = self._suggestions(torch.full_like(relation, entity), relation)
+        anchor, graph = torch.full_like(relation, entity), self.examiner.facts.graph
+        unfit = out_of_role(
+            graph, self.examiner.patterns.roles, anchor[:, None].numpy(), relation.numpy()
+        )
+        triples, _ = self._suggestions(anchor[~unfit[:, 0]], relation[~unfit[:, 0]])
         triples = triples[self.allowed(triples)]
         return self._best([(triples, self.probability(triples))], k)
