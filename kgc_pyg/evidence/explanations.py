@@ -89,9 +89,8 @@ class Explainer:
         anchor, relation, answer = query
         ends = (anchor, relation, answer), (answer, self.graph.inverse(relation), anchor)
         found = [self._by_paths(a, r, b, 8 * k) for a, r, b in (ends if both_sides else ends[:1])]
-        found += [self._by_constants(*end) for end in ends]
-        merged = heapq.merge(*found, key=lambda x: -_worth(x.confidence, len(x.facts)))
-        strongest = sorted(itertools.islice(_distinct(merged), k), key=lambda x: -x.confidence)
+        found += [self._by_constants(*end, self._usual_share(*end[1:])) for end in ends]
+        strongest = _best_of(found, k) or _best_of([self._by_constants(*end) for end in ends], k)
         against = [reason for end in ends for reason in self._against(*end)]
         return [*(strongest or [Reason(self.unsupported)]), *against]
 
@@ -119,11 +118,23 @@ class Explainer:
             text = self.wording.path_rule(relation, steps)
             yield _reason("path", text, rules.support[i], rules.cases[i], facts)
 
-    def _by_constants(self, entity: int, relation: int, answer: int) -> Iterator[Reason]:
+    def _holders(self, relation: int) -> int:
+        """How many entities have a directed relation."""
+        return int(np.diff(self.graph.first_of_relation[relation : relation + 2])[0])
+
+    def _usual_share(self, relation: int, answer: int) -> float:
+        """Of the entities that have a relation, the share that has this answer."""
+        having = self.graph.answers(answer, self.graph.inverse(relation))
+        return len(having) / max(self._holders(relation), 1)
+
+    def _by_constants(
+        self, entity: int, relation: int, answer: int, above: float = 0.0
+    ) -> Iterator[Reason]:
+        """The rules with a constant that hold in more than the share `above` of their cases."""
         graph = self.graph
         group, support = _constant_counts(graph, entity, relation, answer)
         cases = graph.first_edge[group + 1] - graph.first_edge[group]
-        for i in _strongest(support, cases):
+        for i in _strongest(support * (support > above * cases), cases):
             other, constant = graph.inverse(graph.relation[group[i]]), graph.entity[group[i]]
             text = self.wording.constant_rule(relation, answer, other, constant)
             facts = [self.wording.fact(entity, other, constant)]
@@ -133,11 +144,16 @@ class Explainer:
         if self.patterns.roles.several[relation] >= SELDOM_TWO:
             return
         others = [x for x in self.graph.answers(entity, relation)[:_MOST_FACTS] if x != answer]
-        holders = np.diff(self.graph.first_of_relation[relation : relation + 2])[0]
         if others:
             facts = [self.wording.fact(entity, relation, other) for other in others]
             text = self.wording.already_has(entity, relation)
-            yield _reason("against", text, self._several[relation], holders, facts)
+            yield _reason("against", text, self._several[relation], self._holders(relation), facts)
+
+
+def _best_of(sources: Iterable[Iterator[Reason]], k: int) -> list[Reason]:
+    """The `k` reasons most worth telling, from sources that each give their best first."""
+    merged = heapq.merge(*sources, key=lambda x: -_worth(x.confidence, len(x.facts)))
+    return sorted(itertools.islice(_distinct(merged), k), key=lambda x: -x.confidence)
 
 
 def _distinct(reasons: Iterable[Reason]) -> Iterator[Reason]:

@@ -101,6 +101,18 @@ def test_an_explanation_has_true_counts_and_cites_only_facts(triples, anchor, re
         assert reason.kind == "constant" or {f"e{anchor}", f"e{answer}"} <= cited
 
 
+def test_a_rule_that_restates_what_is_usual_is_told_only_if_there_is_no_other():
+    def told(triples):
+        graph = facts_of(triples).graph
+        explain = Explainer(graph, patterns_of(graph, [np.inf]), NAMES, "none")
+        return [reason.rule for reason in explain((4, 0, 5), 8)]
+
+    # Half of those with r0 have e5, but only two of the five with (r1, e6).
+    usual = {(0, 0, 5), (1, 0, 5), (2, 0, 3), (3, 0, 2), *((x, 1, 6) for x in range(5))}
+    assert told(usual) == ["r0(X, e5) ← r1(X, e6)"]
+    assert told(usual | {(0, 1, 3), (1, 1, 3), (4, 1, 3)}) == ["r0(X, e5) ← r1(X, e3)"]
+
+
 @given(graphs)
 def test_listed_rules_have_true_counts(triples):
     graph = facts_of(triples).graph
