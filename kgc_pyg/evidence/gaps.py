@@ -1,6 +1,7 @@
 """The chance that a triple is a fact which the graph lacks, and the likeliest such triples."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,9 @@ LACKING = 0.05
 MAX_PAIRS = 10**11
 _ANSWERED, _UNANSWERED, _ODD = 6000, 12_000, 1000  # queries to fit on
 _EMPTY_SLOT = 30
+_ROUND = 200_000  # queries of a search. The first round leaves none out.
+# An empty slot's best answer is taken to be at most this many times as likely as its role's share.
+_SURPRISE = 2
 # Lowers the odds, since answers draw on more facts than fitting did, and so look a little surer.
 _CAUTION = 0.7
 _RANDOM_CANDIDATES = 4
@@ -68,6 +72,20 @@ def _role_shares(examiner: Examiner, relation: int) -> Tensor:
 def plausible_anchors(examiner: Examiner, relation: int) -> Tensor:
     """The sorted entities that have a directed relation, or a role that goes with it."""
     return _role_shares(examiner, relation).nonzero()[:, 0]
+
+
+def _by_promise(examiner: Examiner, sides: Sequence[int]) -> tuple[Tensor, ...]:
+    """All plausible anchors and relations, by falling role share. It is 1 for a filled slot."""
+    found = [(torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.long), torch.zeros(0))]
+    for side in sides:
+        shares = _role_shares(examiner, side).float()
+        anchor = shares.nonzero()[:, 0]
+        relation = torch.full_like(anchor, side)
+        filled = examiner.facts.known.count(anchor, relation) > 0
+        found.append((anchor, relation, shares[anchor].masked_fill(filled, 1)))
+    anchor, relation, share = map(torch.cat, zip(*found))
+    order = share.argsort(descending=True, stable=True)
+    return anchor[order], relation[order], share[order]
 
 
 def _fitting_queries(examiner: Examiner, valid: Tensor) -> tuple[Tensor, ...]:
@@ -198,12 +216,16 @@ class Gaps:
                 "relation or one entity, or give a file of queries."
             )
 
-        def found() -> Iterator[tuple[Tensor, Tensor]]:
-            for relation in sides:
-                for anchor in plausible_anchors(self.examiner, relation).split(QUERIES_AT_ONCE):
-                    yield self._suggestions(anchor, torch.full_like(anchor, relation))
-
-        return self._best(found(), k)
+        anchor, relation, share = _by_promise(self.examiner, sides)
+        best = self._best([], k)
+        for rows in torch.arange(len(anchor)).split(_ROUND):
+            if len(rows) and rows[0] > 0 and len(best[1]) == k:
+                rows = rows[_SURPRISE * share[rows] >= best[1][-1]]
+            rows = rows[anchor[rows].argsort(stable=True)]  # an anchor's paths are walked once
+            parts = rows.split(QUERIES_AT_ONCE) if len(rows) else ()
+            found = (self._suggestions(anchor[part], relation[part]) for part in parts)
+            best = self._best(itertools.chain([best], found), k)
+        return best
 
     def about(self, entity: int, as_head: bool, k: int) -> tuple[Tensor, Tensor]:
         """The best `k` new triples with an entity at one end, and their probabilities."""

@@ -4,6 +4,7 @@ import torch
 import kgc_pyg
 from kgc_pyg import InputError
 from kgc_pyg.datasets.demo import family_trees
+from kgc_pyg.evidence.gaps import Gaps
 
 FACTS = family_trees()
 MISSING = set([fact for fact in FACTS if fact[1] in ("lives in", "citizen of")][7::23])
@@ -30,6 +31,17 @@ def test_discovery_finds_the_facts_of_entities_that_lack_the_relation(run):
     assert all(tuple(fact) in KEPT for x in found["reasons"] for y in x for fact in y["facts"])
     scored = run.score(triples(found), probability=True)
     assert list(scored["probability"]) == pytest.approx(list(found["probability"]), abs=0.01)
+
+
+def test_a_large_search_finds_the_same_with_fewer_queries(run, monkeypatch):
+    asked, suggest = [], Gaps._suggestions
+    monkeypatch.setattr(Gaps, "_suggestions", lambda *x: asked.append(len(x[1])) or suggest(*x))
+    expected, every = run.discover(k=5), sum(asked)
+    asked.clear()
+    monkeypatch.setattr("kgc_pyg.evidence.gaps._ROUND", 300)
+    found = run.discover(k=5)
+    assert list(found["probability"]) == pytest.approx(list(expected["probability"]), abs=1e-4)
+    assert sum(asked) < every
 
 
 def test_a_filled_slot_gets_almost_nothing_and_a_known_fact_everything(run):
