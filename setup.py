@@ -35,6 +35,7 @@ setup(
         "rich",
         "safetensors>=0.8",
         "scipy>=1.12",
+        "sympy",
         "tqdm",
         "typer>=0.16",
         "xxhash",

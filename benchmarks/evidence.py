@@ -42,16 +42,18 @@ def graphs() -> None:
     with tempfile.TemporaryDirectory() as folder:
         sources = {
             "umls": ["umls"],
-            "wn18": ["wn18", "--max-minutes=0.6"],
+            "wn18": ["wn18", "--max-minutes=1"],
             "generated, 20,000 entities and 1,000 relations": [
                 synthetic.write(Path(folder, "graph.tsv"), 20_000, 1000),
-                "--max-minutes=0.6",
+                "--max-minutes=1",
             ],
         }
         for name, arguments in sources.items():
-            result = command("train", *arguments)
-            row = {"mrr": result["mrr"], "without_evidence": result["without_evidence"]["mrr"]}
-            report("evidence", {f"graph {name}": {**row, "model": result["model"]}})
+            row = {
+                option: command("train", *arguments, f"--{option}")["mrr"]
+                for option in ("evidence", "no-evidence")
+            }
+            report("evidence", {f"graph {name}": row})
 
 
 def ablation(folder: str) -> None:

@@ -70,4 +70,4 @@ def test_every_public_name_is_in_the_reference(package):
 def test_imports_point_one_way(package):
     source = "".join(x.read_text("utf-8") for x in (ROOT / "kgc_pyg" / package).rglob("*.py"))
     used = set(re.findall(r"(?:from|import) kgc_pyg\.(\w+)", source))
-    assert used <= {"errors", "text", *LAYERS[: LAYERS.index(package) + 1]}
+    assert used <= {"compiled", "errors", "text", *LAYERS[: LAYERS.index(package) + 1]}

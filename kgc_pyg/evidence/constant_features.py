@@ -7,8 +7,8 @@ already.
 
 import numpy as np
 
+from kgc_pyg.compiled import compiled
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import compiled
 from kgc_pyg.evidence.path_features import group_of, keep_best
 
 CONSTANT_FEATURES = (

@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kgc_pyg.compiled import in_threads
 from kgc_pyg.data.graph import Triples
 from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.evaluation.search import top_k
 from kgc_pyg.evaluation.sweep import Sweep
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import in_threads
 from kgc_pyg.evidence.constant_features import constant_features
 from kgc_pyg.evidence.features import COUNTED, FEATURES, model_features, scaled
 from kgc_pyg.evidence.path_features import NONE, PATH_FEATURES, path_features

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kgc_pyg.compiled import compiled
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import compiled
 from kgc_pyg.evidence.constant_features import sampled_edges
 from kgc_pyg.evidence.path_features import group_of
 from kgc_pyg.evidence.paths import Paths, body_steps, walk

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kgc_pyg.compiled import compiled
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import compiled
 from kgc_pyg.evidence.paths import Paths, walk
 from kgc_pyg.evidence.rules import UNSEEN_CASES, PathRules, find
 

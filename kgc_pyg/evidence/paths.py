@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kgc_pyg.compiled import compiled
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import compiled
 
 MAX_PATHS = 2**20  # from one entity. Past that, the longest are left out.
 _MAX_STEPS = 6  # `walk` remembers this many entities

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+from kgc_pyg.compiled import compiled
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import compiled
 
 _ENDS = ("degree", "has", "has inverse", "role best", "role mean", "role least", "expected")
 _DEGREE, _HAS, _HAS_INVERSE, _BEST, _MEAN, _LEAST, _EXPECTED = range(len(_ENDS))

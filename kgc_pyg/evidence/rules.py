@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from kgc_pyg.compiled import compiled, in_threads
 from kgc_pyg.data.keys import unpack
 from kgc_pyg.evidence.adjacency import Adjacency
-from kgc_pyg.evidence.compiled import compiled, in_threads
 from kgc_pyg.evidence.paths import Paths, choose_limits, walk
 
 MIN_SUPPORT = 2

@@ -13,15 +13,38 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kgc_pyg.nn.fusing import Result, fused
+
 # Far below any score, yet finite, so that a query with no negative at all gives no NaN.
 _IGNORED = -1e9
+_LEAST_TOTAL = 0.5  # of a query's shares. Only a query with no negative has less.
 
 
-def _without(negative: Tensor, known: Tensor | None) -> Tensor:
-    if known is None:
-        return negative
-    # A CPU converts bytes and adds floats with vector instructions, but not so `masked_fill`.
-    return known.view(torch.uint8).to(negative.dtype).mul_(_IGNORED).add_(negative)
+@fused
+def _largest(_: Any, score: Any, known: Any, log_ratio: Any, factor: Any) -> Result:
+    return Result(maxima=[factor * score - log_ratio + _IGNORED * known])
+
+
+def _share(m: Any, logit: Any, known: Any, top: Any) -> Any:
+    """A softmax's numerator: 1 for the `top` negative, and exactly 0 for a known answer."""
+    return (1 - known) * m.exp((1 - known) * (logit - top))
+
+
+@fused
+def _weighted_rivals(
+    m: Any, score: Any, fixed: Any, known: Any, log_ratio: Any, factor: Any, top: Any, margin: Any
+) -> Result:
+    weight = _share(m, factor * fixed - log_ratio, known, top)
+    return Result(sums=[weight, weight * m.softplus(score + margin)])
+
+
+@fused
+def _softmax_terms(m: Any, score: Any, known: Any, log_ratio: Any, top: Any) -> Result:
+    return Result(sums=[_share(m, score - log_ratio, known, top), score - log_ratio])
+
+
+def _or_zero(*tensors: Tensor | None) -> list[Tensor | float]:
+    return [0.0 if x is None else x for x in tensors]
 
 
 def negative_sampling_loss(
@@ -41,30 +64,10 @@ def negative_sampling_loss(
     A `temperature` :math:`\alpha` of 0 weighs all negatives alike. `log_ratio` undoes a draw that
     is not uniform: it is the log of how much likelier each negative was.
     """
-    logits = temperature * negative.detach()
-    weight = _without(logits if log_ratio is None else logits - log_ratio, known).softmax(dim=-1)
-    rivals = (weight * F.softplus(_without(negative + margin, known))).sum(dim=-1)
-    return F.softplus(-margin - positive) + rivals
-
-
-class _SoftmaxTerms(torch.autograd.Function):
-    """Each row's `logsumexp` less the known candidates, and its mean.
-
-    This takes half the passes over the scores that torch's own operators do.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, scores: Tensor, known: Tensor | None) -> tuple[Tensor, Tensor]:
-        masked = _without(scores, known)
-        shares = masked.softmax(dim=-1)
-        ctx.save_for_backward(shares)
-        # Any column recovers the sum, and the largest loses no precision.
-        return masked.amax(dim=-1) - shares.amax(dim=-1).log(), scores.mean(dim=-1)
-
-    @staticmethod
-    def backward(ctx: Any, to_total: Tensor, to_mean: Tensor) -> tuple[Tensor, None]:
-        (shares,) = ctx.saved_tensors
-        return (shares * to_total[..., None]).add_(to_mean[..., None] / shares.size(-1)), None
+    given = *_or_zero(known, log_ratio), temperature
+    (top,) = _largest(negative, *given)
+    weights, rivals = _weighted_rivals(negative, negative.detach(), *given, top, margin)
+    return F.softplus(-margin - positive) + rivals / weights.clamp(min=_LEAST_TOTAL)
 
 
 def softmax_loss(
@@ -73,13 +76,18 @@ def softmax_loss(
     known: Tensor | None = None,
     smoothing: float = 0.0,
     multiplicity: float = 1.0,
+    log_ratio: Tensor | None = None,
 ) -> Tensor:
     """Cross-entropy of the answer among negatives that each count `multiplicity` times."""
-    total, mean = _SoftmaxTerms.apply(negative, known)
+    given = _or_zero(known, log_ratio)
+    (top,) = _largest(negative, *given, 1.0)
+    shares, scores = _softmax_terms(negative, *given, top)
+    total, mean = top + shares.clamp(min=_LEAST_TOTAL).log(), scores / negative.size(1)
     return F.softplus(total + math.log(multiplicity) - positive) + smoothing * (positive - mean)
 
 
 def binary_loss(scores: Tensor, known: Tensor, smoothing: float = 0.0) -> Tensor:
     """ReadE's Equation 5 over all entities, where `known` marks the true ones."""
+    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
     target = known.to(scores.dtype) * (1 - smoothing) + smoothing / scores.size(-1)
     return F.binary_cross_entropy_with_logits(scores, target, reduction="none").mean(dim=-1)

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_pyg.nn.product import inner, working_dtype
-from kgc_pyg.nn.protocol import is_reciprocal
+from kgc_pyg.nn.fusing import Result, Rows, fused, split
+from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer, shared_rows
 
 
@@ -15,33 +15,27 @@ def _sign(head: Tensor) -> Tensor:
     return 1 - 2 * head[:, None].to(torch.int8)
 
 
-def _joined(re: Tensor, im: Tensor) -> Tensor:
-    return torch.cat([part.to(working_dtype(part)) for part in (re, im)], dim=1)
+@fused
+def _joined(_: Any, re: Any, im: Any) -> Result:
+    return Result([re, im])
 
 
-def _multiply(x: Tensor, re: Tensor, im: Tensor) -> Tensor:
-    """A complex product, where `x` and the result hold real parts and then imaginary parts."""
-    x_re, x_im = x.chunk(2, dim=1)
-    return torch.cat([x_re * re - x_im * im, x_re * im + x_im * re], dim=1)
+@fused
+def _multiply(_: Any, x: Any, re: Any, im: Any, sign: Any) -> Result:
+    """The complex product of `x` and `re + sign * im * i`, real parts and then imaginary parts."""
+    return Result([x[0] * re - x[1] * sign * im, x[0] * sign * im + x[1] * re])
 
 
-class _CubedModuli(torch.autograd.Function):
-    """`[n, parts, k]` real and any imaginary parts, to `[n]` sums of cubed moduli."""
+@fused
+def _between(_: Any, head: Any, tail: Any, sign: Any) -> Result:
+    """`tail` times the conjugate of `head`. A `sign` of -1 swaps the two."""
+    real = head[0] * tail[0] + head[1] * tail[1]
+    return Result([real, sign * (head[0] * tail[1] - head[1] * tail[0])])
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        real, *imaginary = x.unbind(dim=1)
-        square = real * real
-        for part in imaginary:
-            square.addcmul_(part, part)
-        modulus = square.sqrt()
-        ctx.save_for_backward(x, modulus)
-        return square.mul_(modulus).sum(dim=1)
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        x, modulus = ctx.saved_tensors
-        return x * (modulus * (3 * grad[:, None]))[:, None]
+@fused
+def _cubed_moduli(_: Any, parts: Any) -> Result:
+    return Result(sums=[sum(part * part for part in parts) ** 1.5])
 
 
 class FactorScorer(ProductScorer):
@@ -52,8 +46,7 @@ class FactorScorer(ProductScorer):
     def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         rows, position = shared_rows(self.side(relation)[0], self.model.num_relations)
         first, middle, last = (
-            _CubedModuli.apply(x.unflatten(1, (self.parts, -1)))
-            for x in (anchor, self.relations(rows), answer)
+            _cubed_moduli(split(x, self.parts))[0] for x in (anchor, self.relations(rows), answer)
         )
         return first + middle.index_select(0, position) + last
 
@@ -62,19 +55,16 @@ class FactorScorer(ProductScorer):
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         relation, asks_head = self.side(relation)
-        if not is_reciprocal(self.model):
-            swap = asks_head[:, None]
-            anchor, answer = torch.where(swap, answer, anchor), torch.where(swap, anchor, answer)
         every = self.relations(torch.arange(self.model.num_relations, device=relation.device))
-        scores = self.link(inner(self.between(anchor, answer), every))
+        scores = self.link(inner(self.between(anchor, answer, asks_head), every))
         return F.cross_entropy(scores, relation, reduction="none")
 
     def relations(self, index: Tensor) -> Tensor:
         return self.model.rel_emb(index)
 
-    def between(self, head: Tensor, tail: Tensor) -> Tensor:
+    def between(self, anchor: Tensor, answer: Tensor, asks_head: Tensor) -> Tensor:
         """The vector whose product with a relation's is the score."""
-        return head * tail
+        return anchor * answer
 
 
 class DistMultScorer(FactorScorer):
@@ -88,26 +78,28 @@ class DistMultScorer(FactorScorer):
 class ComplExScorer(FactorScorer):
     parts = 2
 
-    def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
+    def _rotated(self, x: Tensor, relation: Tensor, direction: int) -> Tensor:
         relation, head = self.side(relation)
-        x = self.candidates(anchor)
-        re, im = self.model.rel_emb(relation), self.model.rel_emb_im(relation)
-        return (_multiply(x, re.to(x.dtype), im.to(x.dtype) * _sign(head).to(x.dtype)),)
+        rows, position = shared_rows(relation, self.model.num_relations)
+        re, im = (
+            Rows(part(rows), position) for part in (self.model.rel_emb, self.model.rel_emb_im)
+        )
+        return _multiply(split(x, 2), re, im, direction * _sign(head)[:, 0])[0]
+
+    def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
+        return (self._rotated(self.candidates(anchor), relation, 1),)
 
     def candidates(self, index: Tensor) -> Tensor:
-        return _joined(self.model.node_emb(index), self.model.node_emb_im(index))
+        return _joined(self.model.node_emb(index), self.model.node_emb_im(index))[0]
 
     def relations(self, index: Tensor) -> Tensor:
-        return _joined(self.model.rel_emb(index), self.model.rel_emb_im(index))
+        return _joined(self.model.rel_emb(index), self.model.rel_emb_im(index))[0]
 
     def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
-        relation, head = self.side(relation)
-        re, im = self.relations(relation).chunk(2, dim=1)
-        return _multiply(answer, re, -im * _sign(head).to(im.dtype))
+        return self._rotated(answer, relation, -1)
 
-    def between(self, head: Tensor, tail: Tensor) -> Tensor:
-        re, im = head.chunk(2, dim=1)
-        return _multiply(tail, re, -im)
+    def between(self, anchor: Tensor, answer: Tensor, asks_head: Tensor) -> Tensor:
+        return _between(split(anchor, 2), split(answer, 2), _sign(asks_head)[:, 0])[0]
 
 
 class RotatEScorer(ProductScorer):
@@ -116,12 +108,12 @@ class RotatEScorer(ProductScorer):
     mixed_precision = False  # the three terms nearly cancel for a true triple
 
     def _entities(self, index: Tensor) -> Tensor:
-        return _joined(self.model.node_emb(index), self.model.node_emb_im(index))
+        return _joined(self.model.node_emb(index), self.model.node_emb_im(index))[0]
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         relation, head = self.side(relation)
-        angle = self.model.rel_emb(relation) * _sign(head)
-        q = _multiply(self._entities(anchor), angle.cos(), angle.sin())
+        x, angle = split(self._entities(anchor), 2), self.model.rel_emb(relation)
+        (q,) = _multiply(x, angle.cos(), angle.sin(), _sign(head)[:, 0])
         return F.pad(2 * q, (0, 1), value=-1.0), -q.square().sum(dim=1)
 
     def candidates(self, index: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.errors import InputError
+from kgc_pyg.nn.fusing import Result, fused
 from kgc_pyg.nn.product import inner, paired_inner
 from kgc_pyg.nn.protocol import device_of, is_reciprocal
 
@@ -157,6 +158,11 @@ class Scorer:
         return 0.0
 
 
+@fused
+def _dot(_: Any, query: Any, candidate: Any) -> Result:
+    return Result(sums=[query * candidate])
+
+
 class ProductScorer(Scorer):
     """A model whose score rises with a query vector times a candidate vector.
 
@@ -172,14 +178,13 @@ class ProductScorer(Scorer):
 
     def link(self, product: Tensor, offset: Tensor | None = None) -> Tensor:
         """The score for a product. It must not fall as the product rises."""
-        product = product.to(torch.promote_types(product.dtype, torch.float32))
         return product if offset is None else product + offset
 
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
         return self.link(inner(queries[0], candidates), *(x[..., None] for x in queries[1:]))
 
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
-        return self.link((queries[0] * candidates).sum(dim=-1), *queries[1:])
+        return self.link(*_dot(queries[0], candidates), *queries[1:])
 
     def _chosen(self, queries: Queries, candidates: Tensor, query: Tensor, count: Tensor) -> Tensor:
         if not self.product or not candidates.is_cpu or torch.is_autocast_enabled("cpu"):

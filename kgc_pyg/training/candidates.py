@@ -112,6 +112,7 @@ class Candidates:
         self, batch: Batch, excluded: Tensor, positive: Tensor, negative: Tensor, own: Tensor | None
     ) -> Scores:
         """Adds to what `score` gives how much each negative counts."""
+        positive = positive.to(torch.promote_types(positive.dtype, torch.float32))
         sampled = len(self.entities) / negative.size(1)
         multiplicity, ratio = sampled if self.recipe.loss == "softmax" else 1.0, None
         if self.log_ratio is not None and batch.negatives is not None:
@@ -119,7 +120,8 @@ class Candidates:
             ratio = ratio.repeat_interleave(batch.anchor.size(1), 0) if len(ratio) > 1 else ratio
         if own is not None:  # the anchor is there every time, so it counts once
             anchor, relation, _ = batch.queries()
-            negative = torch.cat([negative, own[:, None] - math.log(multiplicity)], dim=1)
+            own = (own - math.log(multiplicity)).to(negative.dtype)
+            negative = torch.cat([negative, own[:, None]], dim=1)
             loop = self.known.contains(anchor, relation, anchor)
             excluded = torch.cat([excluded, loop[:, None]], dim=1)
         return Scores(positive, negative, excluded, ratio, multiplicity)

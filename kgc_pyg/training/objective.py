@@ -27,15 +27,15 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def ranking_loss(recipe: Recipe, scores: Scores) -> Tensor:
     """`[b]`: the recipe's `loss`. A negative that is drawn more often counts less."""
     positive, negative, excluded, ratio, multiplicity = scores
-    corrected = negative if ratio is None else negative - ratio
+    smoothing = recipe.label_smoothing
     if recipe.loss == "binary":
-        return binary_loss(negative, excluded, recipe.label_smoothing)
+        return binary_loss(negative, excluded, smoothing)
     if recipe.loss == "softmax":
-        return softmax_loss(positive, corrected, excluded, recipe.label_smoothing, multiplicity)
+        return softmax_loss(positive, negative, excluded, smoothing, multiplicity, ratio)
     temperature = 0.0 if recipe.sampling == "uniform" else recipe.temperature
     loss = negative_sampling_loss(positive, negative, excluded, recipe.margin, temperature, ratio)
     if recipe.softmax_weight:
-        extra = softmax_loss(positive, corrected, excluded, recipe.label_smoothing)
+        extra = softmax_loss(positive, negative, excluded, smoothing, log_ratio=ratio)
         loss = loss + recipe.softmax_weight * extra
     return loss
 

@@ -1,10 +1,13 @@
 """AdamW that can update only the rows that a step used."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 from torch_geometric.nn import KGEModel
 
+from kgc_pyg.nn import fusing
 from kgc_pyg.nn.protocol import entity_tables, rate_factors, relation_tables
 from kgc_pyg.training.recipe import Recipe
 
@@ -16,6 +19,18 @@ def _row_totals(rows: Tensor, values: Tensor) -> Tensor:
     """
     group = torch.searchsorted(rows.sort().values, rows)
     return torch.zeros_like(values).index_add_(0, group, values).index_select(0, group)
+
+
+def _worth_a_loop(table: Tensor) -> bool:
+    suits = table.is_cpu and table.dtype == torch.float32 and table.dim() == 2
+    return suits and table.numel() >= fusing.LEAST_FUSED
+
+
+def _adamw(tensors: list[Tensor], grad: Tensor, step: int, options: dict[str, Any]) -> None:
+    parameter, mean, square = ([x] for x in tensors)
+    steps = [torch.full((), step, dtype=torch.float32, device=grad.device)]
+    fixed: dict[str, Any] = {"fused": True, "amsgrad": False, "maximize": False}
+    adamw(parameter, [grad], mean, square, [], steps, **fixed, **options)
 
 
 class RowAdam:
@@ -45,42 +60,35 @@ class RowAdam:
             tensors = [parameter, self.state[f"mean.{name}"], self.state[f"square.{name}"]]
             if grad is None:
                 continue
+            options = self._options(name, rate)
             if not grad.is_sparse:
-                self._update(name, tensors, grad.contiguous(), step, rate)
+                _adamw(tensors, grad.contiguous(), step, options)
+            elif _worth_a_loop(parameter):
+                from kgc_pyg.training.row_updates import update_rows  # numba is slow to import
+
+                update_rows(tensors, grad, step, not self.recipe.sparse, **options)
             elif self.recipe.sparse:
                 rows = grad._indices()[0]
                 parts = [tensor.index_select(0, rows) for tensor in tensors]
-                self._update(name, parts, _row_totals(rows, grad._values()), step, rate)
+                _adamw(parts, _row_totals(rows, grad._values()), step, options)
                 for tensor, part in zip(tensors, parts):
                     tensor.index_copy_(0, rows, part)
             else:  # a buffer that stays zero between steps saves allocating a table each time
                 if name not in self._dense:
                     self._dense[name] = torch.zeros_like(parameter)
                 dense, rows = self._dense[name], grad._indices()[0]
-                self._update(name, tensors, dense.index_add_(0, rows, grad._values()), step, rate)
+                _adamw(tensors, dense.index_add_(0, rows, grad._values()), step, options)
                 dense.index_fill_(0, rows, 0)
 
-    def _update(
-        self, name: str, tensors: list[Tensor], grad: Tensor, step: int, rate: float
-    ) -> None:
+    def _options(self, name: str, rate: float) -> dict[str, float]:
         recipe, table = self.recipe, name in self.entity_tables
         factor = 1 if table else recipe.shared_lr_factor
         factor *= recipe.relation_lr_factor if name in self.relation_tables else 1
         factor *= self.rate_factors.get(name, 1)
-        parameter, mean, square = tensors
-        adamw(
-            [parameter],
-            [grad],
-            [mean],
-            [square],
-            [],
-            [torch.full((), step, dtype=torch.float32, device=grad.device)],
-            fused=True,
-            amsgrad=False,
-            beta1=recipe.momentum,
-            beta2=0.999,
-            lr=rate * recipe.lr * factor,
-            weight_decay=recipe.weight_decay if table else 0.0,
-            eps=1e-12,
-            maximize=False,
-        )
+        return {
+            "lr": rate * recipe.lr * factor,
+            "weight_decay": recipe.weight_decay if table else 0.0,
+            "beta1": recipe.momentum,
+            "beta2": 0.999,
+            "eps": 1e-12,
+        }

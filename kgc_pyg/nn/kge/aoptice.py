@@ -3,7 +3,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
-from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer, Scale
+from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer, Scale, beam
 from kgc_pyg.nn.scoring import Queries, Scorer, Step
 from kgc_pyg.nn.settings import NonNegative
 
@@ -50,14 +50,13 @@ class AOpticEScorer(InterferenceScorer):
 
     def _beam(self, index: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
         amplitude = self.model.node_emb_amplitude(index)
-        beam = torch.cat([part * amplitude.to(part.dtype) for part in self.wave(phase)], dim=1)
-        return beam, amplitude.square().mean(dim=1)
+        return beam(phase, amplitude)[0], amplitude.square().mean(dim=1)
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
-        beam, power = self._beam(anchor, self.model.node_emb(anchor) + self.rotation(relation))
+        vector, power = self._beam(anchor, self.model.node_emb(anchor) + self.rotation(relation))
         scale = self.model.scale
-        return F.pad(2 * self.unit * beam, (0, 1), value=-scale), -scale * power
+        return F.pad(2 * self.unit * vector, (0, 1), value=-scale), -scale * power
 
     def candidates(self, index: Tensor) -> Tensor:
-        beam, power = self._beam(index, self.model.node_emb(index))
-        return torch.cat([beam, power[:, None].to(beam.dtype)], dim=1)
+        vector, power = self._beam(index, self.model.node_emb(index))
+        return torch.cat([vector, power[:, None].to(vector.dtype)], dim=1)

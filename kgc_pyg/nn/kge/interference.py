@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
+from kgc_pyg.nn.fusing import Result, fused
 from kgc_pyg.nn.kge.base import FastKGEModel
 from kgc_pyg.nn.losses import negative_sampling_loss
-from kgc_pyg.nn.product import working_dtype
 from kgc_pyg.nn.scoring import ProductScorer
 from kgc_pyg.nn.settings import NonNegative, Setting
 
@@ -72,20 +72,10 @@ class InterferenceModel(FastKGEModel):
         return negative_sampling_loss(positive, negative[:, None], margin=self.margin).mean()
 
 
-class _Wave(torch.autograd.Function):
-    """Cosine and sine in the working type. Each is the other's derivative, so none is redone."""
-
-    @staticmethod
-    def forward(ctx: Any, phase: Tensor) -> tuple[Tensor, Tensor]:
-        dtype = working_dtype(phase)
-        cos, sin = phase.cos().to(dtype), phase.sin().to(dtype)
-        ctx.save_for_backward(cos, sin)
-        return cos, sin
-
-    @staticmethod
-    def backward(ctx: Any, to_cos: Tensor, to_sin: Tensor) -> Tensor:
-        cos, sin = ctx.saved_tensors
-        return (to_sin * cos).addcmul_(to_cos, sin, value=-1)
+@fused
+def beam(m: Any, phase: Any, amplitude: Any) -> Result:
+    """Beams in the plane: all the first coordinates, and then all the second."""
+    return Result([amplitude * m.cos(phase), amplitude * m.sin(phase)])
 
 
 class InterferenceScorer(ProductScorer):
@@ -93,10 +83,6 @@ class InterferenceScorer(ProductScorer):
         """What each directed relation adds to the anchor's phase to give the answer's."""
         relation, head = self.side(relation)
         return self.model.rel_emb(relation) * (1 - 2 * head[:, None].to(torch.int8))
-
-    @staticmethod
-    def wave(phase: Tensor) -> tuple[Tensor, Tensor]:
-        return _Wave.apply(phase)
 
     @property
     def unit(self) -> float:

@@ -2,10 +2,10 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
+from kgc_pyg.nn.fusing import Result, Rows, fused
 from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer, Scale
 from kgc_pyg.nn.scoring import Queries, Scorer, Step, shared_rows
 from kgc_pyg.nn.settings import NonNegative, Setting
@@ -73,41 +73,43 @@ class OpticE(InterferenceModel):
         return {**super().figure_values(), **own}
 
 
-class OpticEScorer(InterferenceScorer):
-    """OpticE as an inner product with the candidate's `[cos x, sin x, cos 2x, sin 2x]`.
-
-    Write the candidate as the unit vector `z`, the anchor's modulated beam as `u`, and the
+@fused
+def _query(m: Any, phase: Any, relation: Any, unit: Any, modulation: Any) -> Result:
+    """Write the candidate as the unit vector `z`, the anchor's modulated beam as `u`, and the
     candidate's amplitude as `1 + z·p`. With `v = 2u - p`, minus the intensity is
 
         2 z·(u - p) + (z·p)(z·v) - |u|² - 1
 
     and `2 (z·p)(z·v)` is `p·v` plus the complex product `p v` dotted with `[cos 2x, sin 2x]`.
     """
+    turn, near, px, py = relation
+    amplitude = 1 + modulation * m.cos(phase + near)
+    ux, uy = amplitude * m.cos(phase + turn), amplitude * m.sin(phase + turn)
+    vx, vy = unit * (ux - px / 2), unit * (uy - py / 2)  # with the factor s / 2k
+    parts = 2 * unit * (ux - px), 2 * unit * (uy - py), px * vx - py * vy, px * vy + py * vx
+    return Result(parts, [px * vx + py * vy - unit * amplitude**2])
+
+
+@fused
+def _candidate(m: Any, phase: Any) -> Result:
+    cos, sin = m.cos(phase), m.sin(phase)
+    return Result([cos, sin, 1 - 2 * sin**2, 2 * sin * cos])
+
+
+class OpticEScorer(InterferenceScorer):
+    """OpticE as an inner product with the candidate's `[cos x, sin x, cos 2x, sin 2x]`."""
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
-        model, unit = self.model, self.unit
+        model = self.model
         rows, position = shared_rows(relation, model.num_relations * (1 if model.reciprocal else 2))
         own, head = self.side(rows)
         at_head, at_tail = model.rel_emb_head(own), model.rel_emb_tail(own)
         near = torch.where(head[:, None], at_tail, at_head)
         far = torch.where(head[:, None], at_head, at_tail)
-
-        phase = model.node_emb(anchor)
-        cos, sin = self.wave(phase + F.embedding(position, self.rotation(rows)))
-        swing = (phase + F.embedding(position, near)).cos().to(cos.dtype)
-        # Constant factors go where they cost least: `a`, `u`, `d` and `v` carry 2 s / k, and `p` ¼.
-        a = (2 * unit * model.modulation) * swing + 2 * unit
-        px, py = (F.embedding(position, model.modulation / 4 * part) for part in self.wave(-far))
-
-        ux, uy = a * cos, a * sin
-        dx, dy = ux.sub(px, alpha=8 * unit), uy.sub(py, alpha=8 * unit)
-        vx, vy = ux + dx, uy + dy
-        xx, yy = px * vx, py * vy
-        vector = torch.cat([dx, dy, xx - yy, torch.addcmul(px * vy, py, vx)], dim=1)
-        offset = torch.addcmul(xx + yy, a, a, value=-1 / (4 * unit)).sum(dim=1)
-        return vector, offset.to(phase.dtype) - model.scale
+        px, py = model.modulation * far.cos(), -model.modulation * far.sin()
+        table = Rows(torch.stack([self.rotation(rows), near, px, py], dim=1), position)
+        vector, offset = _query(model.node_emb(anchor), table, self.unit, model.modulation)
+        return vector, offset - model.scale
 
     def candidates(self, index: Tensor) -> Tensor:
-        cos, sin = self.wave(self.model.node_emb(index))
-        twice = 2 * sin
-        return torch.cat([cos, sin, 1 - twice * sin, twice * cos], dim=1)
+        return _candidate(self.model.node_emb(index))[0]

@@ -1,7 +1,6 @@
-import torch
 from torch import Tensor
 
-from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer
+from kgc_pyg.nn.kge.interference import InterferenceModel, InterferenceScorer, beam
 from kgc_pyg.nn.scoring import Queries, Scorer, Step
 
 
@@ -26,7 +25,7 @@ class POpticEScorer(InterferenceScorer):
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         phase = self.model.node_emb(anchor) + self.rotation(relation)
         offset = phase.new_full(anchor.shape, -2 * self.model.scale)
-        return 2 * self.unit * torch.cat(self.wave(phase), dim=1), offset
+        return beam(phase, 2 * self.unit)[0], offset
 
     def candidates(self, index: Tensor) -> Tensor:
-        return torch.cat(self.wave(self.model.node_emb(index)), dim=1)
+        return beam(self.model.node_emb(index), 1.0)[0]
