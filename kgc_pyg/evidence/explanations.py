@@ -89,7 +89,7 @@ class Explainer:
         anchor, relation, answer = query
         ends = (anchor, relation, answer), (answer, self.graph.inverse(relation), anchor)
         found = [self._by_paths(a, r, b, 8 * k) for a, r, b in (ends if both_sides else ends[:1])]
-        found += [self._by_constants(*end, self._usual_share(*end[1:])) for end in ends]
+        found += [self._by_constants(a, r, b, self._usual_share(r, b)) for a, r, b in ends]
         strongest = _best_of(found, k) or _best_of([self._by_constants(*end) for end in ends], k)
         against = [reason for end in ends for reason in self._against(*end)]
         return [*(strongest or [Reason(self.unsupported)]), *against]

@@ -58,7 +58,7 @@ def update_rows(
     rows = np.arange(len(grad)) if every_row else np.unique(used)
     bounds = np.append(np.searchsorted(used[order], rows), len(used))
     rate, correction = lr / (1 - beta1 ** (step + 1)), (1 - beta2 ** (step + 1)) ** -0.5
-    numbers = tuple(np.float32([rate, 1 - lr * weight_decay, beta1, beta2, correction, eps]))
+    numbers = tuple(map(np.float32, (rate, 1 - lr * weight_decay, beta1, beta2, correction, eps)))
     arrays = [x.detach().numpy() for x in (grad._values().contiguous(), *tensors)]
     on_each_thread(
         lambda share: _compiled_update(share, rows, bounds, order, *arrays, numbers),

@@ -37,10 +37,10 @@ class Result(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """`table[index]`, which a loop reads in place. All of one call share their `index`."""
+    """`table[position]`, which a loop reads in place. All of one call share their `position`."""
 
     table: Tensor
-    index: Tensor
+    position: Tensor
 
 
 def split(x: Tensor, parts: int) -> Tensor:
@@ -89,7 +89,7 @@ def _with_operators(formula: Callable[..., Result], arguments: Sequence[Any]) ->
 
     def value(x: Any) -> Any:
         if isinstance(x, Rows):
-            x = x.table.index_select(0, x.index)
+            x = x.table.index_select(0, x.position)
         if not isinstance(x, Tensor):
             return x
         # A CPU converts bytes with vector instructions, but not truth values.

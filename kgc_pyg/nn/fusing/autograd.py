@@ -76,7 +76,7 @@ def _room(x: Any, argument: Argument) -> Tensor | None:
 def in_one_loop(formula: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Tensor, ...]:
     described = tuple(_described(x, len(arguments[0])) for x in arguments)
     none = torch.empty(0, dtype=torch.long)
-    index = next((x.index for x in arguments if isinstance(x, Rows)), none)
+    index = next((x.position for x in arguments if isinstance(x, Rows)), none)
     values = [x.table if isinstance(x, Rows) else x for x in arguments]
     pair = loops(formula, described)
     vector, totals = _Formula.apply(pair, described, index, *values)

@@ -29,12 +29,15 @@ _LOG_OF_ONE_MORE = _fitted(lambda x: np.log1p(x) / x, 0, 1, 7)
 _LEAST_EXPONENT = float32(-64)  # below it `exp` gives 0, which keeps slow subnormal numbers away
 
 
-@intrinsic
-def _reinterpreted(_: Any, value: Any, kind: Any) -> Any:
+def _bit_cast(_: Any, value: Any, kind: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
     return kind.instance_type(value, kind), generate
+
+
+#: `(value, kind)`: the same bits as a number of another type.
+_reinterpreted: Any = intrinsic(_bit_cast)
 
 
 @inlined
