@@ -18,7 +18,7 @@ inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 def _fitted(function: Callable[[Any], Any], low: float, high: float, degree: int) -> tuple:
     """The coefficients of a polynomial that is close to a function, the highest power first."""
     series = np.polynomial.Chebyshev.interpolate(function, degree, (low, high))
-    return tuple(float32(series.convert(kind=np.polynomial.Polynomial).coef[::-1]))
+    return tuple(map(float32, series.convert(kind=np.polynomial.Polynomial).coef[::-1]))
 
 
 # Of the square of an angle in turns.
