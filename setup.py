@@ -58,6 +58,7 @@ setup(
             "pykeen",
             "pyoxigraph>=0.4",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "tensorboard",
             "xlsxwriter",

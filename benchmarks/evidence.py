@@ -38,19 +38,18 @@ def inductive() -> None:
         report("evidence", {f"inductive {name}": row})
 
 
-def graphs() -> None:
+def graphs(*names: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        generated = synthetic.write(Path(folder, "graph.tsv"), 20_000, 1000)
         sources = {
             "umls": ["umls"],
             "wn18": ["wn18", "--max-minutes=1"],
-            "generated, 20,000 entities and 1,000 relations": [
-                synthetic.write(Path(folder, "graph.tsv"), 20_000, 1000),
-                "--max-minutes=1",
-            ],
+            "generated, 20,000 entities and 1,000 relations": [generated, "--max-minutes=1"],
+            "generated": [generated],
         }
-        for name, arguments in sources.items():
+        for name in names or sources:
             row = {
-                option: command("train", *arguments, f"--{option}")["mrr"]
+                option: command("train", *sources[name], f"--{option}")["mrr"]
                 for option in ("evidence", "no-evidence")
             }
             report("evidence", {f"graph {name}": row})

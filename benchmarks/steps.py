@@ -5,14 +5,13 @@ python benchmarks/steps.py ../released
 """
 
 import os
-import statistics
 import subprocess
 import sys
 from pathlib import Path
 
 from harness import report
 
-_ROUNDS = 3
+_ROUNDS = 4  # the least time counts, since other work on the machine only adds to it
 _PROGRAM = """
 from harness import step_seconds
 from kgc_pyg.datasets import resolve
@@ -40,5 +39,5 @@ if __name__ == "__main__":
     checkouts = {"this": Path(__file__).resolve().parents[1], "other": Path(sys.argv[1]).resolve()}
     rounds = [{side: step_times(path) for side, path in checkouts.items()} for _ in range(_ROUNDS)]
     for key in rounds[0]["this"]:
-        row = {side: statistics.median(x[side][key] for x in rounds) for side in checkouts}
+        row = {side: min(x[side][key] for x in rounds) for side in checkouts}
         report("speed", {f"default step {key}": {**row, "speedup": row["other"] / row["this"]}})
