@@ -22,7 +22,7 @@ from kgc_pyg.evidence.examiner import Facts
 from kgc_pyg.evidence.fitting import fit_evidence
 from kgc_pyg.nn import scorer
 
-_ABLATION_SECONDS = 25
+_ABLATION_SECONDS = 45
 
 
 def inductive() -> None:

@@ -7,7 +7,7 @@ from cases import random_graph
 
 from kgc_pyg import InputError
 from kgc_pyg.nn import OpticE, ReadE
-from kgc_pyg.training import MODELS, Recipe, choose_recipe
+from kgc_pyg.training import MODELS, Recipe, build_model, choose_recipe
 from kgc_pyg.training.recipes import best_known
 from kgc_pyg.training.recipes.rules import GraphSize, follow
 
@@ -17,6 +17,12 @@ FOLDER = files("kgc_pyg.training.recipes")
 
 def sized(entities, triples, dataset=""):
     return SimpleNamespace(num_nodes=entities, num_edges=triples, dataset=dataset)
+
+
+def test_reades_paper_recipe_has_the_papers_number_of_parameters():
+    recipe = choose_recipe("reade", sized(14_541, 272_115, "fb15k-237"), "paper")
+    model = build_model("reade", 14_541, 237, recipe.model, True, GRAPH.to_dict())
+    assert round(sum(x.numel() for x in model.parameters()) / 1e6, 1) == 11.1
 
 
 def test_a_recipe_says_which_of_four_layers_gave_each_value(tmp_path):
