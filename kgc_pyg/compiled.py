@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 import torch
 
 Result = TypeVar("Result")
@@ -34,6 +35,11 @@ def in_threads(job: Callable[[slice], Result], size: int, piece: int) -> list[Re
 def _torch_threads() -> Any:
     """OpenMP's call that runs a function on torch's own threads, or `None` where it has none."""
     return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+
+
+def even_shares(size: int) -> list[np.ndarray]:
+    """`range(size)` in one run for each of torch's threads."""
+    return np.array_split(np.arange(size), torch.get_num_threads())
 
 
 def on_each_thread(job: Callable[[Any], object], shares: Sequence[Any]) -> None:

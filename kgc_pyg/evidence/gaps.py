@@ -218,8 +218,9 @@ class Gaps:
 
         anchor, relation, share = _by_promise(self.examiner, sides)
         best = self._best([], k)
-        for rows in torch.arange(len(anchor)).split(_ROUND):
-            if len(rows) and rows[0] > 0 and len(best[1]) == k:
+        for start in range(0, len(anchor), _ROUND):
+            rows = torch.arange(start, min(start + _ROUND, len(anchor)))
+            if len(best[1]) == k:
                 rows = rows[_SURPRISE * share[rows] >= best[1][-1]]
             rows = rows[anchor[rows].argsort(stable=True)]  # an anchor's paths are walked once
             parts = rows.split(QUERIES_AT_ONCE) if len(rows) else ()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kgc_pyg.compiled import compiled, on_each_thread
+from kgc_pyg.compiled import compiled, even_shares, on_each_thread
 
 
 def _update(
@@ -62,6 +62,6 @@ def update_rows(
     arrays = [x.detach().numpy() for x in (grad._values().contiguous(), *tensors)]
     on_each_thread(
         lambda share: _compiled_update(share, rows, bounds, order, *arrays, numbers),
-        np.array_split(np.arange(len(rows)), torch.get_num_threads()),
+        even_shares(len(rows)),
     )
     torch.autograd.graph.increment_version(tensors[0])

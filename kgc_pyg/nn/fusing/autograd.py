@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from kgc_pyg.compiled import on_each_thread
+from kgc_pyg.compiled import even_shares, on_each_thread
 from kgc_pyg.nn.fusing import Rows
 from kgc_pyg.nn.fusing.loops import Argument, Loops, loops
 from kgc_pyg.nn.product import working_dtype
@@ -44,7 +44,7 @@ class _Formula(torch.autograd.Function):
         ctx.numbers = [None if isinstance(x, Tensor) else x for x in values]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in values))
         arrays = [*map(_array, values), _array(vector), totals.numpy()]
-        shares = np.array_split(np.arange(rows), torch.get_num_threads())
+        shares = even_shares(rows)
         on_each_thread(lambda share: pair.forward(share, ctx.index, width, *arrays), shares)
         return vector, totals
 
@@ -59,7 +59,7 @@ class _Formula(torch.autograd.Function):
         if len(ctx.index):  # one thread adds to each row of a table
             shares = [np.flatnonzero(ctx.index % threads == n) for n in range(threads)]
         else:
-            shares = np.array_split(np.arange(rows), threads)
+            shares = even_shares(rows)
         on_each_thread(lambda share: ctx.pair.backward(share, ctx.index, width, *arrays), shares)
         return None, None, None, *gradients
 

@@ -142,8 +142,8 @@ def loops(formula: Callable[..., Any], arguments: tuple[Argument, ...]) -> Loops
 
     weights = backward.read("vector", vector) if result.parts else []
     for n in range(len(result.sums)):
-        weights += backward.read(f"total{n}", Argument("i"))
-        backward.before[-1] = f"total{n}_0 = totals[{n}, i]"
+        backward.before.append(f"total{n}_0 = totals[{n}, i]")
+        weights.append(sympy.Symbol(f"total{n}_0", real=True))
     loss = sum(weight * value for weight, value in zip(weights, values))
     wanted = [n for n, argument in enumerate(arguments) if argument.needs_gradient]
     lines = [line for n in wanted for line in backward.write(f"to_x{n}", arguments[n])]
