@@ -1,5 +1,6 @@
 """Making each query's shortlist, and gathering the evidence for the candidates on it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from kgc_pyg.evidence.paths import Paths
 from kgc_pyg.evidence.patterns import Patterns
 from kgc_pyg.evidence.prior import RolePrior
 from kgc_pyg.evidence.roles import role_features
+from kgc_pyg.evidence.team import in_processes
 from kgc_pyg.nn.scoring import Scorer
 
 QUERIES_AT_ONCE = 1024
@@ -83,6 +85,11 @@ class Examiner:
         self.sweep = Sweep(self.model, cache_bytes=_CACHE_BYTES)
         self.known = facts.known.to(self.sweep.device)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Another process prepares its own candidates."""
+        model = None if isinstance(self.model, RolePrior) else self.model
+        return Examiner, (self.facts, self.patterns, model)
+
     def shortlists(
         self, anchor: Tensor, relation: Tensor, size: Size, asked: Tensor | None = None
     ) -> Shortlists:
@@ -97,10 +104,11 @@ class Examiner:
             torch.empty(len(anchor)),
         )
         for rows in order.split(QUERIES_AT_ONCE) if len(order) else ():
-            for whole, part in zip(
-                out, self._lists(anchor[rows], relation[rows], size, asked[rows])
-            ):
-                whole.index_copy_(0, rows, part)
+            job = partial(Examiner._lists, size=size)
+            parts = in_processes(job, self, anchor[rows], relation[rows], asked[rows])
+            for part, place in zip(parts, rows.split([len(x.cut) for x in parts])):
+                for whole, values in zip(out, part):
+                    whole.index_copy_(0, place, values)
         return out
 
     def _best(self, anchor: Tensor, relation: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -115,7 +123,7 @@ class Examiner:
         found = F.pad(found, missing).gather(1, order)[:, :k]
         return found.masked_fill(scores[:, :k] <= scores[:, k:], NONE), scores[:, :k], scores[:, k:]
 
-    def _lists(self, anchor: Tensor, relation: Tensor, size: Size, asked: Tensor) -> Shortlists:
+    def _lists(self, anchor: Tensor, relation: Tensor, asked: Tensor, size: Size) -> Shortlists:
         best, top, cut = self._best(anchor, relation, size.model)
         candidates = torch.cat([best, best.new_full((len(best), size.rules), NONE), asked], dim=1)
         graph, rules, roles = self.facts.graph, self.patterns.rules, self.patterns.roles

@@ -22,6 +22,7 @@ from kgc_pyg.evidence.network import Committee, Network
 from kgc_pyg.evidence.patterns import Patterns
 from kgc_pyg.evidence.ranker import FOLDS, fold_of, rank
 from kgc_pyg.nn.scoring import Scorer
+from kgc_pyg.training.parallel import world
 
 MIN_VALIDATION = 30  # triples
 _FULL_EFFORT_SECONDS, _USUAL_FACTS = 140, 100_000  # of one core, from that size up
@@ -37,7 +38,8 @@ _VALIDATION_QUERIES = 24_000
 def seconds_wanted(graph: KnowledgeGraph) -> float:
     """About how long fitting takes at full effort."""
     size = graph.num_edges / _USUAL_FACTS
-    return _FULL_EFFORT_SECONDS * min(0.15 + size, max(size / 20, 1)) / torch.get_num_threads()
+    threads = torch.get_num_threads() * world()[1]
+    return _FULL_EFFORT_SECONDS * min(0.15 + size, max(size / 20, 1)) / threads
 
 
 def mined_evidence(graph: KnowledgeGraph, facts: Facts, effort: float = 1.0) -> Evidence:

@@ -1,5 +1,6 @@
 """Path rules, `r(x, y) ← r₁(x, z), r₂(z, y), …`, and counting how often each holds."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from kgc_pyg.compiled import compiled, in_threads
 from kgc_pyg.data.keys import unpack
 from kgc_pyg.evidence.adjacency import Adjacency
 from kgc_pyg.evidence.paths import Paths, choose_limits, walk
+from kgc_pyg.evidence.team import in_processes
 
 MIN_SUPPORT = 2
 #: Added to a rule's cases, so that two out of two count for less than ninety out of a hundred.
@@ -153,6 +155,21 @@ def _totals(keys: np.ndarray, *values: np.ndarray) -> tuple[np.ndarray, ...]:
     return distinct[order], *(np.bincount(place, x, len(order))[order] for x in values)
 
 
+def _support(graph: Adjacency, anchors: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, ...]:
+    def count(part: slice) -> tuple[np.ndarray, ...]:
+        keys, chances = _supported(graph, anchors[part], limits, Paths.empty())
+        return _totals(keys, np.ones(len(keys)), chances)
+
+    return tuple(map(np.concatenate, zip(*in_threads(count, len(anchors), _ANCHORS_AT_ONCE))))
+
+
+def _cases(graph: Adjacency, anchors: np.ndarray, rules: tuple[np.ndarray, ...]) -> np.ndarray:
+    def count(part: slice) -> np.ndarray:
+        return _count_cases(graph, anchors[part], rules[0], Paths.empty(), *rules[1:])
+
+    return np.sum(in_threads(count, len(anchors), max(len(anchors) // 8, _ANCHORS_AT_ONCE)), axis=0)
+
+
 def mine(graph: Adjacency, effort: float = 1.0, limits: np.ndarray | None = None) -> PathRules:
     """Counts every rule with enough support. On a large graph, a sample of entities stands for all.
 
@@ -166,11 +183,7 @@ def mine(graph: Adjacency, effort: float = 1.0, limits: np.ndarray | None = None
         share = min(effort * _MINED_PATHS / max(mean_paths * len(anchors), 1), 1.0)
         anchors = np.random.default_rng(0).permutation(anchors)[: round(share * len(anchors))]
 
-    def supported(part: slice) -> tuple[np.ndarray, ...]:
-        keys, chances = _supported(graph, anchors[part], limits, Paths.empty())
-        return _totals(keys, np.ones(len(keys)), chances)
-
-    parts = in_threads(supported, len(anchors), _ANCHORS_AT_ONCE)
+    parts = in_processes(partial(_support, limits=limits), graph, anchors)
     keys, support, chances = _totals(*map(np.concatenate, zip(*parts)))
     least = np.sort(support)[-MAX_RULES] + 1 if len(keys) > MAX_RULES else 0
     keys, support, chances = (
@@ -179,12 +192,8 @@ def mine(graph: Adjacency, effort: float = 1.0, limits: np.ndarray | None = None
     body, head = unpack(keys, [graph.num_directed])
     bodies, first_rule = np.unique(body, return_index=True)
     first_rule = np.append(first_rule, len(body))
-
-    def cases(part: slice) -> np.ndarray:
-        return _count_cases(graph, anchors[part], limits, Paths.empty(), bodies, first_rule, head)
-
-    piece = max(len(anchors) // 8, _ANCHORS_AT_ONCE)
-    counts = np.sum(in_threads(cases, len(anchors), piece), axis=0)
+    cases = partial(_cases, rules=(limits, bodies, first_rule, head))
+    counts = np.sum(in_processes(cases, graph, anchors), axis=0)
     order = head.argsort(kind="stable")
     return PathRules(
         limits=limits,

@@ -19,8 +19,9 @@ from kgc_pyg.nn.protocol import belong_to, device_of, entity_tables, trained_on,
 from kgc_pyg.training.callbacks import Callback
 from kgc_pyg.training.objective import Objective
 from kgc_pyg.training.optimizer import RowAdam
-from kgc_pyg.training.parallel import sum_gradients, world
+from kgc_pyg.training.parallel import from_first, sum_gradients, world
 from kgc_pyg.training.recipe import Recipe
+from kgc_pyg.training.sharding import EntityShards, can_shard
 
 # A check validates and saves. Twelve leave room for that within a tenth of the run.
 CHECKS = 12
@@ -100,6 +101,8 @@ class Trainer:
 
     Args:
         max_minutes: Fits the learning-rate schedule into this time, in place of `recipe.steps`.
+        shard: Whether several processes share out the entity tables, where the model and the recipe
+            allow it. The model is then whole again when `fit` returns, and the trainer is used up.
     """
 
     def __init__(
@@ -109,6 +112,7 @@ class Trainer:
         recipe: Recipe,
         seed: int = 0,
         max_minutes: float | None = None,
+        shard: bool = False,
     ) -> None:
         self._started = time.perf_counter()
         give_graph(model, graph)
@@ -117,6 +121,7 @@ class Trainer:
         self.device = device_of(model)
         self.rank, self.processes = world()
         self.objective = Objective(model, graph, recipe)
+        self.shards = EntityShards(model) if shard and can_shard(model, recipe) else None
         self.optimizer = RowAdam(model, recipe)
         self.position = Position()
         #: That of the last step.
@@ -161,6 +166,10 @@ class Trainer:
                 callback.on_start(self)
                 stack.callback(callback.on_end, self)
             self._fit(on_step, on_check, callbacks)
+            if self.shards is not None:  # the whole tables take the room of the moments
+                self.optimizer.state.clear()
+                self.best_weights.clear()
+                self.shards.join()
 
     def _fit(
         self,
@@ -209,8 +218,10 @@ class Trainer:
             on_step(at)
             for callback in callbacks:
                 callback.on_step(self)
-        weights = (p.sum() for p in self.model.parameters())
-        if not all(x.isfinite() for x in (total, *weights)):
+        weights = torch.stack([total, *(p.detach().sum() for p in self.model.parameters())])
+        if self.shards is not None:
+            dist.all_reduce(weights)
+        if not weights.isfinite().all():
             kept = "The best model so far is kept" if at.history else "There is no model yet"
             raise Diverged(
                 f"The loss became NaN or infinite by step {at.step}. {kept}. "
@@ -222,7 +233,10 @@ class Trainer:
         """Takes the step at `position`. Returns its loss and the progress after it."""
         at = self.position
         reseed(self.device, self.seed, 0, at.step)
-        loss = self.objective(self.objective.sample(self._batch()), self.rank, self.processes)
+        batch = self.objective.sample(self._batch())
+        if self.shards is not None:
+            self.shards.borrow(self.objective.entities(batch, self.processes))
+        loss = self.objective(batch, self.rank, self.processes)
         if not loss.requires_grad:  # the model has nothing to learn
             return loss, 1.0
         loss.backward()
@@ -233,6 +247,8 @@ class Trainer:
             mine = torch.stack([loss.float(), loss.new_tensor(progress * (self.rank == 0)).float()])
             loss, shared = sum_gradients(self.model.parameters(), mine)
             progress = progress if self.budget is None else shared.item()
+        if self.shards is not None:
+            self.shards.give_back()
         self.optimizer.step(at.step, self.recipe.rate(at.progress))
         return loss, min(max(progress, at.progress), 1.0)
 
@@ -256,6 +272,8 @@ class Trainer:
         """The metrics on a fixed sample of the validation triples, if there are any."""
         if self._known is None:
             return {}
+        if self.shards is not None:
+            return summarise(self.shards.ranks(self.graph, self._validation, self._known))
         shared = self.processes > 1
         options: dict[str, Any] = {"subset": self._validation, "known": self._known}
         return summarise(ranks(self.model, self.graph, "valid", distributed=shared, **options))
@@ -266,10 +284,7 @@ class Trainer:
         if self.budget is None or not at.history or at.progress >= 1:
             return True
         since = at.seconds - at.history[-1]["seconds"]
-        verdict = torch.tensor(self._check_seconds <= _VALIDATION_SHARE * since, device=self.device)
-        if self.processes > 1:
-            dist.broadcast(verdict, 0)
-        return bool(verdict)
+        return from_first(self._check_seconds <= _VALIDATION_SHARE * since)
 
     def _check(self, loss: float, start: float) -> None:
         at, metrics = self.position, self.validate()

@@ -10,8 +10,10 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.sweep import BLOCK_CANDIDATES, CHUNK_QUERIES
-from kgc_pyg.nn.protocol import StepSize, extra_memory
+from kgc_pyg.nn.protocol import StepSize, entity_tables, extra_memory
+from kgc_pyg.training.parallel import world
 from kgc_pyg.training.recipe import Recipe
+from kgc_pyg.training.sharding import can_shard
 
 _GROUP_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")
 
@@ -55,6 +57,9 @@ def check_memory(
 ) -> None:
     """`copies` is the number of processes that share this memory."""
     parts = estimate(model, graph, recipe)
+    if can_shard(model, recipe):  # at the start and the end, a process has whole tables too
+        tables, share = sum(x.weight.nbytes for x in entity_tables(model).values()), 1 / world()[1]
+        parts["hidden_channels"] -= round(tables * (4 - max(4 * share, 1 + 2 * share)))
     needed, free = copies * sum(parts.values()), available_bytes(device)
     if needed > free:
         raise InputError(

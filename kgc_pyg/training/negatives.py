@@ -29,6 +29,11 @@ class Batch:
     def queries(self) -> Triples:
         return self.anchor.flatten(), self.relation.flatten(), self.answer.flatten()
 
+    def entities(self) -> Tensor:
+        """The anchors, the answers and any negatives."""
+        negatives = () if self.negatives is None else (self.negatives.flatten(),)
+        return torch.cat([self.anchor.flatten(), self.answer.flatten(), *negatives])
+
     def shard(self, rank: int, processes: int) -> "Batch":
         """One process's part: whole groups where there are enough, or else part of each."""
         mine = slice(rank, None, processes)

@@ -1,10 +1,13 @@
 """The loss of one batch: a ranking loss over its candidates, and the regularisers."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
+from kgc_pyg.data.known import both_sides
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import known_triples
 from kgc_pyg.nn import dispatch
@@ -62,13 +65,23 @@ class Objective:
 
     def sample(self, index: Tensor) -> Batch:
         """Sides and negatives for the training triples at `index`."""
-        triples = self.triples[index]
-        weight = torch.ones(len(index), device=self.device)
-        if self.recipe.frequency_weights:  # as in RotatE's training, where counts start at 4
-            head, rel, tail = triples.T
-            inverse = rel + self.known.num_relations
-            weight = (self.known.count(head, rel) + self.known.count(tail, inverse) + 6).rsqrt()
-        return self.sampler(triples, weight)
+        return self.sampler(self.triples[index], self._weights[index])
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        if not self.recipe.frequency_weights:
+            return torch.ones((), device=self.device).expand(len(self.triples))
+        head, rel, tail = self.triples.T
+        anchor, relation, _ = both_sides((head, rel, tail), self.known.num_relations)
+        _, query, answers = self.known.key(anchor, relation).unique(True, True, True)
+        # As in RotatE's training, where counts start at 4.
+        return (answers[query].view(2, -1).sum(dim=0) + 6).rsqrt()
+
+    def entities(self, batch: Batch, processes: int) -> list[Tensor]:
+        """Those that each process scores, for its part of the batch."""
+        if self.candidates.one_product_is_cheaper(batch):
+            return [self.candidates.entities] * processes
+        return [batch.shard(rank, processes).entities() for rank in range(processes)]
 
     def __call__(self, batch: Batch, rank: int = 0, processes: int = 1) -> Tensor:
         """The batch's loss, or one process's part of it."""
@@ -79,9 +92,8 @@ class Objective:
     def _loss(
         self, batch: Batch, excluded: Tensor, whole: Triples, all_entities: bool, processes: int
     ) -> Tensor:
-        (anchor, relation, answer), nodes = batch.queries(), None
-        if batch.negatives is not None and not all_entities:
-            nodes = torch.cat([anchor, answer, batch.negatives.flatten()])
+        anchor, relation, _ = batch.queries()
+        nodes = None if all_entities else batch.entities()
         scorer = dispatch.scorer(self.model, Step(whole, nodes))
         one_product = batch.negatives is None or (all_entities and scorer.product)
         needs = any(x.needs_anchors for _, x in self.regularisers), len(self.regularisers) > 0

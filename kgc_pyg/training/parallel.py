@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -38,6 +39,14 @@ def join(device: torch.device) -> tuple[int, int]:
 def world() -> tuple[int, int]:
     joined = dist.is_available() and dist.is_initialized()
     return (dist.get_rank(), dist.get_world_size()) if joined else (0, 1)
+
+
+def from_first(value: Any) -> Any:
+    """The first process's `value`, on every process."""
+    shared = [value]
+    if world()[1] > 1:
+        dist.broadcast_object_list(shared, 0)
+    return shared[0]
 
 
 def sum_gradients(parameters: Iterable[Tensor], extra: Tensor) -> Tensor:

@@ -199,4 +199,5 @@ class GraphScorer(DecoderScorer):
 
 
 def _rows(table: Tensor, nodes: Tensor | None, index: Tensor) -> Tensor:
-    return F.embedding(index if nodes is None else torch.searchsorted(nodes, index), table)
+    position = index if nodes is None else torch.searchsorted(nodes, index.contiguous())
+    return F.embedding(position, table)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch.distributed as dist
 from safetensors import safe_open
 from torch import Tensor
 
@@ -33,7 +34,9 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    with reading(path), safe_open(path, "pt", backend="pread") as file:
+    # Each of several processes may need only its own rows, so those map the file.
+    backend = "mmap" if dist.is_initialized() else "pread"
+    with reading(path), safe_open(path, "pt", backend=backend) as file:
         metadata = file.metadata()
         job, position = json.loads(metadata["job"]), json.loads(metadata["position"])
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

@@ -1,6 +1,11 @@
 """Keeping the run folder loadable and resumable while a job goes on."""
 
+import mmap
+import tempfile
 from pathlib import Path
+
+import torch
+from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.run.folder.checkpoint import Checkpoint, write_checkpoint
@@ -18,6 +23,12 @@ class Recorder:
         self._replacing = (folder / RECORD).exists() and (
             not resumed or read_record(folder)["finished"]
         )
+
+    def scratch(self, rows: int, like: Tensor) -> Tensor:
+        """Room for `rows` such rows in a file with no name, so that they need not fit in memory."""
+        with tempfile.TemporaryFile(dir=self.folder) as file:
+            file.truncate(rows * like[0].nbytes)
+            return torch.frombuffer(mmap.mmap(file.fileno(), 0), dtype=like.dtype).view(rows, -1)
 
     def checkpoint(self, checkpoint: Checkpoint) -> None:
         write_checkpoint(self.folder / CHECKPOINT, checkpoint)

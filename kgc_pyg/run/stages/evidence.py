@@ -3,16 +3,17 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import ClassVar, Self
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.evidence.examiner import Facts
 from kgc_pyg.evidence.fitted import Evidence, Start
 from kgc_pyg.evidence.fitting import fit_evidence, seconds_wanted
+from kgc_pyg.evidence.team import led_by_first
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.run.placement import add_facts
 from kgc_pyg.run.record import Record
@@ -48,19 +49,14 @@ class EvidenceStage(Stage):
         return min(_SHARE * (job.max_minutes or 0), seconds_wanted(job.graph) / 60)
 
     def fit(self, job: Job, below: Sequence[Stage], minutes: float | None) -> float:
-        start, (rank, processes) = time.perf_counter(), world()
-        if rank == 0:
-            with scoring(below), seeded(torch.device("cpu"), job.seed, 2):
-                model = scorers(below, job.graph, "train")[-1] if below else None
-                seconds = None if minutes is None else 60 * minutes
-                show = step_lines(self.kind, job.progress)
-                self.evidence = fit_evidence(job.graph, model, seconds, show, self.start)
-            if unused := self.evidence.report.get("unused"):
-                logger.warning("The run answers without evidence: %s.", unused)
-        if processes > 1:
-            shared = [self.evidence]
-            dist.broadcast_object_list(shared, 0)
-            self.evidence = shared[0]
+        start, seconds = time.perf_counter(), None if minutes is None else 60 * minutes
+        with scoring(below), seeded(torch.device("cpu"), job.seed, 2):
+            model = scorers(below, job.graph, "train")[-1] if below else None
+            show = step_lines(self.kind, job.progress)
+            task = partial(fit_evidence, job.graph, model, seconds, show, self.start)
+            self.evidence = led_by_first(task, at_hand=model)
+        if world()[0] == 0 and (unused := self.evidence.report.get("unused")):
+            logger.warning("The run answers without evidence: %s.", unused)
         return time.perf_counter() - start
 
     def scorer(self, graph: KnowledgeGraph, facts: Triples, below: Scorer | None) -> Scorer:
