@@ -1,13 +1,11 @@
-"""Checks every layer and model between CPU and CUDA, then times them. Writes results/gpu.json.
+"""Times steps, ranking and layers on a GPU. Writes results/gpu.json.
 
-python benchmarks/gpu.py            needs a GPU, pytest and FB15k-237
+python benchmarks/gpu.py            needs a GPU and FB15k-237
 python benchmarks/gpu.py cpu        the timings alone, to try the script with no GPU
 """
 
-import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 from harness import report, seconds, step_seconds
@@ -23,11 +21,6 @@ from kgc_pyg.training.parallel import choose_device
 device = choose_device(sys.argv[1] if len(sys.argv) > 1 else "cuda")
 on_gpu, repeats = device.type == "cuda", 20 if device.type == "cuda" else 1
 graph, figures = FB15k237()[0], {}
-if on_gpu:
-    tests = [sys.executable, "-m", "pytest", "-q", "-k", "cuda"]
-    figures["agrees_with_cpu"] = (
-        subprocess.run(tests, cwd=Path(__file__).parents[1]).returncode == 0
-    )
 
 for name in ("optice", "reade", "rotate"):
     recipe = choose_recipe(name, graph)

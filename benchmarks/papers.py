@@ -22,7 +22,7 @@ PAIR = ("fb15k-237", "wn18rr")
 class Row:
     """`quoted` has the paper's figures for each data set, between bars. `-` is a missing one.
 
-    With no `model`, the row is quoted alone. The recipe `quick` runs at the reduced budget.
+    With no `model`, the row is quoted alone. `recipe` is a packaged one, or in `BUDGETS`.
     """
 
     label: str
@@ -43,27 +43,53 @@ class Table:
     compared: str = "mrr"  # the metric whose difference is shown, or the `mean` of all
 
 
-def _optice(quoted: str) -> list[Row]:
-    return [
-        Row("OpticE", quoted, "optice", seeds=SEEDS),
-        Row("OpticE, best", quoted, "optice", recipe="best"),
-    ]
+@dataclass(frozen=True)
+class Budget:
+    """A packaged `recipe`, with changes for each data set that all compared runs share."""
+
+    recipe: str
+    settings: dict[str, dict[str, Any]]
 
 
-def _sampling(name: str, model: str, quoted: list[str], **settings: Any) -> list[Row]:
-    """The paper's loss alone, since a softmax term would blur the difference."""
-    settings |= {"loss": "negative-sampling", "softmax_weight": 0.0, "anchor_negative": False}
-    return [
-        Row(f"{name}, {sampling}", figures, model, {**settings, "sampling": sampling})
-        for sampling, figures in zip(("uniform", "adversarial", "bernoulli"), quoted)
-    ]
+_CHECKS = {"validation_triples": 250, "patience": 0}
+# The paper's model and loss, with shared negatives, larger batches and a falling rate.
+_OPTICE = {"group_size": 0, "negatives": 1024, "batch_size": 4096, "schedule": "linear", **_CHECKS}
+_READE = {"hidden_channels": 400, **_CHECKS}
+#: Each `claims` run is at least ten minutes' work for one core.
+BUDGETS = {
+    "optice-claims": Budget(
+        "paper",
+        {
+            "fb15k-237": {**_OPTICE, "steps": 2000, "lr": 0.1},
+            "wn18rr": {**_OPTICE, "steps": 3000, "lr": 0.1},
+        },
+    ),
+    "reade-claims": Budget(
+        "quick",
+        {
+            "fb15k-237": {**_READE, "steps": 1500, "batch_size": 4096, "negatives": 2048},
+            "wn18rr": {**_READE, "steps": 1500, "batch_size": 2048, "negatives": 4096},
+        },
+    ),
+    "short": Budget("quick", {data: {"steps": 1200, **_CHECKS} for data in PAIR}),
+}
 
 
-def _reade(label: str, quoted: str = "", **settings: Any) -> Row:
-    return Row(label, quoted, "reade", settings, seeds=(0,) if settings else SEEDS)
+def _with_best(label: str, quoted: str, model: str) -> list[Row]:
+    return [Row(label, quoted, model), Row(f"{label}, best", quoted, model, recipe="best")]
 
 
-_ROTATE_LOSS = {"lr": 0.02, "margin": 2.0, "temperature": 4.0, "frequency_weights": True}
+def _optice_claim(label: str, quoted: str, model: str = "optice", **settings: Any) -> Row:
+    return Row(label, quoted, model, settings, "optice-claims", SEEDS)
+
+
+def _reade_claim(label: str, quoted: str = "", **settings: Any) -> Row:
+    return Row(label, quoted, "reade", settings, "reade-claims", SEEDS)
+
+
+_OPTICE_QUOTED = "151 .359 .264 .398 .550 | 1930 .497 .453 .512 .585"
+_POPTICE_QUOTED = "183 .329 .232 .366 .525 | 3182 .477 .435 .491 .559"
+_AOPTICE_QUOTED = "186 .340 .244 .377 .536 | 3510 .473 .425 .489 .563"
 PYG_ROTATE = Row("PyG's RotatE", "", "rotate")
 TABLES = {
     "optice-3": Table(
@@ -81,7 +107,7 @@ TABLES = {
             Row("RatE", "24 .810 .724 .859 .898 | 180 .950 .944 .953 .962"),
             Row("pOpticE", "42 .792 .742 .823 .881 | 290 .948 .940 .952 .960", "poptice"),
             Row("aOpticE", "45 .788 .736 .822 .879 | 362 .946 .940 .952 .958", "aoptice"),
-            *_optice("39 .804 .756 .837 .889 | 261 .951 .946 .955 .961"),
+            *_with_best("OpticE", "39 .804 .756 .837 .889 | 261 .951 .946 .955 .961", "optice"),
         ],
     ),
     "optice-4": Table(
@@ -93,14 +119,14 @@ TABLES = {
             Row("DistMult", "254 .241 .155 .263 .419 | 5110 .43 .39 .44 .49", "distmult"),
             Row("ComplEx", "339 .247 .158 .275 .428 | 5261 .44 .41 .46 .51", "complex"),
             Row("ComplEx, best", "", "complex", recipe="best"),
-            Row("ConvE", "244 .325 .237 .356 .501 | 4187 .43 .40 .44 .52"),
+            Row("ConvE", "244 .325 .237 .356 .501 | 4187 .43 .40 .44 .52", "conve"),
             Row("RotatE", "177 .338 .241 .375 .533 | 3340 .476 .428 .492 .571"),
             PYG_ROTATE,
             Row("HAKE", "- .346 .250 .381 .542 | - .497 .452 .516 .582"),
             Row("RatE", "172 .344 .261 .382 .541 | 2860 .488 .441 .506 .590"),
-            Row("pOpticE", "183 .329 .232 .366 .525 | 3182 .477 .435 .491 .559", "poptice"),
-            Row("aOpticE", "186 .340 .244 .377 .536 | 3510 .473 .425 .489 .563", "aoptice"),
-            *_optice("151 .359 .264 .398 .550 | 1930 .497 .453 .512 .585"),
+            Row("pOpticE", _POPTICE_QUOTED, "poptice"),
+            Row("aOpticE", _AOPTICE_QUOTED, "aoptice"),
+            *_with_best("OpticE", _OPTICE_QUOTED, "optice"),
         ],
     ),
     "optice-5": Table(
@@ -111,7 +137,7 @@ TABLES = {
             Row("TransE", ".491 .453 .085 .255 .481 .074 .741 .361", "transe"),
             Row("RotatE", ".501 .472 .092 .261 .488 .075 .748 .368"),
             PYG_ROTATE,
-            *_optice(".505 .484 .113 .285 .499 .073 .777 .390"),
+            *_with_best("OpticE", ".505 .484 .113 .285 .499 .073 .777 .390", "optice"),
         ],
         compared="mean",
     ),
@@ -123,16 +149,27 @@ TABLES = {
             Row("RotatE, uniform", "186 .295 .203 .326 .479 | 3226 .471 .425 .487 .564"),
             Row("RotatE, adversarial", "178 .335 .238 .374 .531 | 3338 .477 .429 .493 .574"),
             Row("RotatE, bernoulli", "179 .337 .241 .374 .531 | 3267 .478 .430 .496 .578"),
-            *_sampling("PyG's RotatE", "rotate", [""] * 3, **_ROTATE_LOSS),
-            *_sampling(
-                "OpticE",
-                "optice",
-                [
-                    "152 .348 .254 .385 .537 | 2267 .486 .442 .501 .568",
-                    "168 .354 .260 .390 .541 | 2890 .488 .445 .504 .570",
-                    "151 .359 .264 .398 .550 | 1930 .497 .453 .512 .585",
-                ],
+            _optice_claim(
+                "OpticE, uniform",
+                "152 .348 .254 .385 .537 | 2267 .486 .442 .501 .568",
+                sampling="uniform",
             ),
+            _optice_claim(
+                "OpticE, adversarial",
+                "168 .354 .260 .390 .541 | 2890 .488 .445 .504 .570",
+                sampling="adversarial",
+            ),
+            _optice_claim("OpticE, bernoulli", _OPTICE_QUOTED),
+        ],
+    ),
+    "optice-variants": Table(
+        "OpticE's variants at one budget",
+        PAIR,
+        ALL,
+        [
+            _optice_claim("pOpticE", _POPTICE_QUOTED, "poptice"),
+            _optice_claim("aOpticE", _AOPTICE_QUOTED, "aoptice"),
+            _optice_claim("OpticE", _OPTICE_QUOTED),
         ],
     ),
     "reade-1": Table(
@@ -143,22 +180,20 @@ TABLES = {
             Row("TransE", ".441 .198 .279 | .532 .043 .243", "transe"),
             Row("DistMult", ".446 .199 .281 | .504 .412 .444", "distmult"),
             Row("ComplEx", ".450 .194 .278 | .530 .409 .449", "complex"),
-            Row("ConvE", ".497 .225 .312 | .531 .419 .456"),
+            Row("ConvE", ".497 .225 .312 | .531 .419 .456", "conve"),
             Row("ConvKB", ".421 .155 .243 | .520 .400 .430"),
-            Row("R-GCN", ".300 .100 .164 | .207 .080 .123"),
+            Row("R-GCN", ".300 .100 .164 | .207 .080 .123", "rgcn"),
             Row("RotatE", ".533 .241 .338 | .571 .428 .476"),
             PYG_ROTATE,
             Row("SACN", ".536 .261 .352 | .535 .427 .470", "sacn"),
-            Row("CompGCN", ".535 .264 .355 | .546 .443 .479"),
+            Row("CompGCN", ".535 .264 .355 | .546 .443 .479", "compgcn"),
+            Row("TuckER", "", "tucker"),
             Row("AttH", ".501 .236 .324 | .551 .419 .466"),
             Row("InteractE", ".535 .263 .354 | .528 - .463"),
             Row("TorusE", ".484 .217 .316 | .512 .422 .452"),
             Row("PairRE", ".544 .256 .351 | - - -"),
             Row("HRAN", ".541 .263 .355 | .542 .450 .479"),
-            _reade("ReadE, fast form", ".562 .275 .371 | .555 .460 .490"),
-            Row(
-                "ReadE, fast form, best", ".562 .275 .371 | .555 .460 .490", "reade", recipe="best"
-            ),
+            *_with_best("ReadE, fast form", ".562 .275 .371 | .555 .460 .490", "reade"),
         ],
         ties="random",
     ),
@@ -170,10 +205,9 @@ TABLES = {
             Row("TransE", ".989 1.84 -", "transe"),
             Row("DistMult", ".846 5.52 -", "distmult"),
             Row("ComplEx", ".967 2.59 -", "complex"),
-            Row("ConvE", ".990 1.00 -"),
-            _reade("ReadE, fast form", ".993 1.43 -"),
-            _reade("ReadE, paper's form", ".993 1.43 -", fast=False),
-            Row("ReadE, fast form, best", ".993 1.43 -", "reade", recipe="best"),
+            Row("ConvE", ".990 1.00 -", "conve"),
+            *_with_best("ReadE, fast form", ".993 1.43 -", "reade"),
+            Row("ReadE, paper's form", ".993 1.43 -", "reade", {"fast": False}),
         ],
         ties="random",
         compared="hits@10",
@@ -183,10 +217,10 @@ TABLES = {
         PAIR,
         ("mrr",),
         [
-            _reade("No contrastive loss", ".364 | .484", contrastive_weight=0.0),
-            _reade("Relation-level negatives alone", ".369 | .488", entity_negatives=False),
-            _reade("Entity-level negatives alone", ".366 | .486", relation_negatives=False),
-            _reade("Both", ".371 | .490"),
+            _reade_claim("No contrastive loss", ".364 | .484", contrastive_weight=0.0),
+            _reade_claim("Relation-level negatives alone", ".369 | .488", entity_negatives=False),
+            _reade_claim("Entity-level negatives alone", ".366 | .486", relation_negatives=False),
+            _reade_claim("Both", ".371 | .490"),
         ],
         ties="random",
     ),
@@ -195,12 +229,10 @@ TABLES = {
         PAIR,
         ("mrr", "hits@1"),
         [
-            _reade("ReadE"),
-            _reade("Without R", relation_graph=False),
-            _reade("Without D", contrastive_weight=0.0),
-            _reade("Without C", gate=False),
-            _reade("Without RC", gate=False, relation_graph=False),
-            _reade("Without message passing", neighbor_weight=0.0),
+            _reade_claim("ReadE"),
+            _reade_claim("Without R", relation_graph=False),
+            _reade_claim("Without D", contrastive_weight=0.0),
+            _reade_claim("Without C", gate=False),
         ],
         ties="random",
     ),
@@ -208,7 +240,10 @@ TABLES = {
         "ReadE, Figure 5 (fast form)",
         PAIR,
         ("mrr", "hits@1"),
-        [_reade(f"λ = {x}", contrastive_weight=x) for x in (0.01, 0.05, 0.1, 0.2, 0.5)],
+        [
+            Row(f"λ = {x:g}", "", "reade", {"contrastive_weight": x}, "short")
+            for x in (0.0, 0.01, 0.05, 0.2, 1.0)
+        ],
         ties="random",
     ),
 }

@@ -5,7 +5,11 @@ It trains what is missing and keeps finished runs. After an interruption, run it
 
 import argparse
 import logging
-from collections.abc import Callable
+import multiprocessing
+import re
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -37,7 +41,7 @@ def cells(row: Row, data: str) -> list[Cell]:
 def line(table: Table, row: Row, quoted: list[str], runs: list[Figures]) -> list[str]:
     shown = [f"({x})" if x != "-" else "" for x in quoted]
     if not runs:
-        return [f"{row.label}, {'not run' if row.model else 'quoted'}", *shown, "", "", ""]
+        return [f"{row.label}, {'not run' if row.model else 'quoted'}", *shown, "", ""]
     ours = {key: mean(run[key] for run in runs) for key in table.metrics}
     shown = [f"{number(x, key)} {paper}".strip() for (key, x), paper in zip(ours.items(), shown)]
     gaps = {key: ours[key] - float(x) for key, x in zip(ours, quoted) if x != "-"}
@@ -46,7 +50,7 @@ def line(table: Table, row: Row, quoted: list[str], runs: list[Figures]) -> list
     difference = "" if gap is None else ("+" if gap >= 0 else "−") + number(abs(gap))
     low, high = (number(pick(run["mrr"] for run in runs)) for pick in (min, max))
     seeds = f"{len(runs)}: {low} to {high}" if len(runs) > 1 else "1"
-    return [row.label, *shown, difference, seeds, f"{mean(x['seconds'] for x in runs) / 60:.1f}"]
+    return [row.label, *shown, difference, seeds]
 
 
 def render(table: Table, measure: Measure, only: list[str] | None = None) -> str:
@@ -62,10 +66,11 @@ def render(table: Table, measure: Measure, only: list[str] | None = None) -> str
             if runs or set(quoted) - {"-"}:
                 rows.append(line(table, row, quoted or ["-"] * len(table.metrics), runs))
         header = [data, *(x.upper() if x in ("mr", "mrr") else x for x in table.metrics)]
-        parts.append(markdown([*header, f"Δ {table.compared}", "Seeds: MRR", "Minutes"], rows))
+        parts.append(markdown([*header, f"Δ {table.compared}", "Seeds: MRR"], rows))
     return "\n".join([*parts, f"Ties: {table.ties}. Hardware: {'; '.join(sorted(machines))}.\n"])
 
 
+@cache
 def reachable(data: str) -> bool:
     try:
         return bool(graph_of(data))
@@ -86,6 +91,20 @@ def counts(quoted: dict[str, str]) -> str:
     return markdown(["", "Entities", "Relations", "Train", "Validation", "Test"], rows)
 
 
+def _finish(store: Store, jobs: list[tuple[Cell, str]]) -> None:
+    for cell, ties in jobs:
+        store.figures(cell, ties)
+
+
+def train_together(store: Store, jobs: Iterable[tuple[Cell, str]], workers: int) -> None:
+    """Several runs at a time, since one alone leaves a GPU idle for most of each step."""
+    by_run: dict[Path, list[tuple[Cell, str]]] = {}
+    for job in jobs:
+        by_run.setdefault(store.folder(job[0]), []).append(job)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_finish, [store] * len(by_run), by_run.values()))
+
+
 def main() -> None:
     names = sorted({*TABLES, *COUNTS})
     parser = argparse.ArgumentParser(description=__doc__)
@@ -93,21 +112,37 @@ def main() -> None:
     parser.add_argument("--data", action="append", help="only this data set")
     parser.add_argument("--quick", action="store_true", help="a few steps of each, as a trial")
     parser.add_argument("--no-best", action="store_true", help="leave out the long runs")
+    parser.add_argument("--match", default="", help="only runs whose key has this pattern")
+    parser.add_argument("--workers", type=int, default=1, help="how many runs train at a time")
     parser.add_argument("--recorded", action="store_true", help="print the published results")
     parser.add_argument("--runs", type=Path, default=Path("runs/tables"), help="where runs go")
     arguments = parser.parse_args()
-    store, usable = Store(arguments.runs, arguments.quick), {}
+    store = Store(arguments.runs, arguments.quick, progress=arguments.workers == 1)
+    names = names if "all" in arguments.tables else arguments.tables
+
+    def wanted(cell: Cell) -> bool:
+        if arguments.data and cell.data not in arguments.data:
+            return False
+        if (cell.recipe == "best" and arguments.no_best) or not store.has_recipe(cell):
+            return False
+        return bool(re.search(arguments.match, cell.key)) and reachable(cell.data)
 
     def measure(cell: Cell, ties: str) -> Figures | None:
         if arguments.recorded:
             return recorded(cell, ties)
-        if cell.data not in usable:
-            usable[cell.data] = reachable(cell.data)
-        if not usable[cell.data] or (cell.recipe == "best" and arguments.no_best):
-            return None
-        return store.figures(cell, ties) if store.has_recipe(cell) else None
+        return store.figures(cell, ties) if wanted(cell) else None
 
-    for name in names if "all" in arguments.tables else arguments.tables:
+    if arguments.workers > 1 and not arguments.recorded:
+        jobs = (
+            (cell, table.ties)
+            for table in (TABLES[name] for name in names if name in TABLES)
+            for data in table.data
+            for row in table.rows
+            for cell in cells(row, data)
+            if wanted(cell)
+        )
+        train_together(store, jobs, arguments.workers)
+    for name in names:
         if name in COUNTS:
             paper, table = name.split("-")
             title = {"optice": "OpticE", "reade": "ReadE"}[paper]

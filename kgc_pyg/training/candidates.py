@@ -112,6 +112,9 @@ class Candidates:
         self, batch: Batch, excluded: Tensor, positive: Tensor, negative: Tensor, own: Tensor | None
     ) -> Scores:
         """Adds to what `score` gives how much each negative counts."""
+        if (factor := self.recipe.score_factor) != 1:
+            positive, negative = factor * positive, factor * negative
+            own = None if own is None else factor * own
         positive = positive.to(torch.promote_types(positive.dtype, torch.float32))
         sampled = len(self.entities) / negative.size(1)
         multiplicity, ratio = sampled if self.recipe.loss == "softmax" else 1.0, None

@@ -40,6 +40,11 @@ class Recipe:
         "OpticE's loss, a softmax, or a binary loss against all entities.",
         choices=("negative-sampling", "softmax", "binary"),
     )
+    score_factor: float = _setting(
+        1.0,
+        "Multiplies the scores in the loss, for a model whose scores have a narrow range.",
+        above=0,
+    )
     negatives: int = _setting(512, "Entities drawn for each group. With 0 or all, every entity.")
     degree_power: float = _setting(
         0.0, "Draws negatives by this power of their degree + 1.", search_range=(0.0, 1.0)

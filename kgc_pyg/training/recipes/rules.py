@@ -25,6 +25,7 @@ class GraphSize:
     dataset: str = ""
 
     def kinds(self) -> dict[str, Kind]:
+        """Where a graph is of two kinds, the later one's value wins."""
         entities, density = self.entities, self.triples / self.entities
         return {
             # With few triples for each entity, a row is seldom used and must move far when it is.
@@ -65,16 +66,16 @@ def _value(entry: Any, size: GraphSize, above: Mapping[str, Any], gradual: bool 
     allowed = ["usual", *kinds] if "usual" in entry else [*_RULES, "least", "most"]
     for key in entry:
         check_choice("key in a recipe's value", key, [*allowed, *DATASETS])
-    parts = {key: _value(part, size, above) for key, part in entry.items() if key not in _RULES}
+    parts = {key: _value(part, size, above) for key, part in entry.items()}
     if size.dataset in parts:
         return parts[size.dataset]
     if "usual" in parts:
-        usual = parts["usual"]
-        value = _between(usual, parts.get("thin", usual), kinds["thin"], gradual)
-        value = _between(value, parts.get("large", value), kinds["large"], gradual)
-        return _between(value, parts.get("small", usual), kinds["small"], gradual)
+        value = parts["usual"]
+        for name, kind in kinds.items():
+            value = _between(value, parts.get(name, value), kind, gradual)
+        return value
     (rule,) = entry.keys() & _RULES.keys()
-    value = _RULES[rule](entry[rule], size, above)
+    value = _RULES[rule](parts[rule], size, above)
     return min(max(value, parts.get("least", value)), parts.get("most", math.inf))
 
 
