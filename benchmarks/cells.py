@@ -47,7 +47,7 @@ class Store:
     def recipe(self, cell: Cell) -> Recipe:
         name, budget = cell.recipe, {}
         if name in BUDGETS:
-            name, budget = BUDGETS[name].recipe, BUDGETS[name].settings[cell.data]
+            name, budget = "quick", BUDGETS[name][cell.data]
         settings = {**budget, **cell.settings, **(_SMOKE if self.quick else {})}
         return choose_recipe(cell.model, graph_of(cell.data), name, settings)
 

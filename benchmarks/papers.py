@@ -43,35 +43,18 @@ class Table:
     compared: str = "mrr"  # the metric whose difference is shown, or the `mean` of all
 
 
-@dataclass(frozen=True)
-class Budget:
-    """A packaged `recipe`, with changes for each data set that all compared runs share."""
-
-    recipe: str
-    settings: dict[str, dict[str, Any]]
-
-
 _CHECKS = {"validation_triples": 250, "patience": 0}
-# The paper's model and loss, with shared negatives, larger batches and a falling rate.
-_OPTICE = {"group_size": 0, "negatives": 1024, "batch_size": 4096, "schedule": "linear", **_CHECKS}
+# The paper's loss alone, since a softmax term would blur the kinds of sampling.
+_OPTICE = {"softmax_weight": 0.0, "negatives": 1024, "batch_size": 4096, **_CHECKS}
 _READE = {"hidden_channels": 400, **_CHECKS}
-#: Each `claims` run is at least ten minutes' work for one core.
-BUDGETS = {
-    "optice-claims": Budget(
-        "paper",
-        {
-            "fb15k-237": {**_OPTICE, "steps": 2000, "lr": 0.1},
-            "wn18rr": {**_OPTICE, "steps": 3000, "lr": 0.1},
-        },
-    ),
-    "reade-claims": Budget(
-        "quick",
-        {
-            "fb15k-237": {**_READE, "steps": 1500, "batch_size": 4096, "negatives": 2048},
-            "wn18rr": {**_READE, "steps": 1500, "batch_size": 2048, "negatives": 4096},
-        },
-    ),
-    "short": Budget("quick", {data: {"steps": 1200, **_CHECKS} for data in PAIR}),
+#: Changes to the default recipe, for each data set, that runs which are compared share.
+BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
+    "optice-claims": {data: {**_OPTICE, "steps": 2000, "hidden_channels": 1000} for data in PAIR},
+    "reade-claims": {
+        "fb15k-237": {**_READE, "steps": 1500, "batch_size": 4096, "negatives": 2048},
+        "wn18rr": {**_READE, "steps": 1500, "batch_size": 2048, "negatives": 4096},
+    },
+    "short": {data: {"steps": 1200, **_CHECKS} for data in PAIR},
 }
 
 
@@ -159,7 +142,7 @@ TABLES = {
                 "168 .354 .260 .390 .541 | 2890 .488 .445 .504 .570",
                 sampling="adversarial",
             ),
-            _optice_claim("OpticE, bernoulli", _OPTICE_QUOTED),
+            _optice_claim("OpticE, bernoulli", _OPTICE_QUOTED, sampling="bernoulli"),
         ],
     ),
     "optice-variants": Table(

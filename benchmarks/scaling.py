@@ -2,12 +2,8 @@
 
 python benchmarks/scaling.py steps                 a step at k=64, at each size
 python benchmarks/scaling.py train [ENTITIES ...]  from a file to metrics, by command
-python benchmarks/scaling.py processes             one process of one thread, and two
 """
 
-import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -52,16 +48,5 @@ def train(*sizes: str) -> None:
         report("scaling", {f"train {size}": result})
 
 
-def processes() -> None:
-    row = {}
-    for count in (1, 2):
-        line = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-        line += [f"--nproc-per-node={count}", "-m", "kgc_pyg", "train", "fb15k-237", "--json"]
-        line += ["--model=optice", "--no-test", "--set=steps=120", "--set=validation_triples=10"]
-        output = subprocess.check_output(line, env={**os.environ, "OMP_NUM_THREADS": "1"})
-        row[f"seconds_{count}"] = json.loads(output)["seconds"]
-    report("scaling", {"processes": {**row, "speedup": row["seconds_1"] / row["seconds_2"]}})
-
-
 if __name__ == "__main__":
-    {"steps": steps, "train": train, "processes": processes}[sys.argv[1]](*sys.argv[2:])
+    {"steps": steps, "train": train}[sys.argv[1]](*sys.argv[2:])
