@@ -9,7 +9,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.15",
     packages=find_packages(include=["kgc_pyg", "kgc_pyg.*"]),
     package_data={
         "kgc_pyg": [
@@ -21,20 +21,20 @@ setup(
         ]
     },
     install_requires=[
-        "torch>=2.11",
-        "torch-geometric>=2.8",
+        "torch>=2.15,<2.16",  # PyG 2.8 calls torch.jit.script on import, which 2.16 removed
+        "torch-geometric>=2.8.1",
         "filelock",
         "jinja2>=3",
-        "numba>=0.61",
+        "numba>=0.68",
         "numpy",
-        "pandas>=2.2",
+        "pandas>=3",
         "platformdirs",
         "pooch>=1.8",
         "psutil",
-        "pyarrow>=16",
+        "pyarrow>=26",
         "rich",
         "safetensors>=0.8",
-        "scipy>=1.12",
+        "scipy>=1.18",
         "sympy",
         "tqdm",
         "typer>=0.16",

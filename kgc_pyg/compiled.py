@@ -5,13 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 import torch
-
-Result = TypeVar("Result")
 
 
 def compiled(function: Callable[..., Any], fastmath: bool = False) -> Any:
@@ -22,7 +20,7 @@ def compiled(function: Callable[..., Any], fastmath: bool = False) -> Any:
     return loop
 
 
-def in_threads(job: Callable[[slice], Result], size: int, piece: int) -> list[Result]:
+def in_threads[Result](job: Callable[[slice], Result], size: int, piece: int) -> list[Result]:
     """`job` on each `piece` of `range(size)`. The result does not depend on the threads."""
     pieces = [slice(start, start + piece) for start in range(0, max(size, 1), piece)]
     if len(pieces) == 1:

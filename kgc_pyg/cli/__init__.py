@@ -1,5 +1,6 @@
 """The `kgc-pyg` command. Commands import torch when they run, so that `--help` is quick."""
 
+import atexit
 import functools
 import gc
 import logging
@@ -23,6 +24,8 @@ def _with_libraries(command: Callable[..., None]) -> Callable[..., None]:
     def call(**arguments: Any) -> None:
         kgc_pyg.run  # noqa: B018
         gc.freeze()  # or searching the libraries for garbage takes a second, mostly at the exit
+        if "triton" in sys.modules:  # it prints a list of whatever the exit leaves uncollected
+            atexit.register(gc.unfreeze)
         command(**arguments)
 
     return call

@@ -14,6 +14,10 @@ from kgc_pyg.cli.output import print_groups, print_json
 from kgc_pyg.cli.reading import Given, other_facts
 from kgc_pyg.errors import InputError, check_free
 from kgc_pyg.text import printable
+lazy from kgc_pyg.data.readers.attributes import read_list
+lazy from kgc_pyg.data.vocabulary import Vocabulary
+lazy from kgc_pyg.run import folder
+lazy from kgc_pyg.run.answering.calibration import MISSING_FACT
 
 logger = logging.getLogger("kgc_pyg")
 Queries = Annotated[
@@ -80,10 +84,6 @@ def predict(
     if out is not None:
         check_free(out, overwrite)
 
-    from kgc_pyg.data.readers.attributes import read_list
-    from kgc_pyg.data.vocabulary import Vocabulary
-    from kgc_pyg.run.answering.calibration import MISSING_FACT
-
     loaded = kgc_pyg.load(run, device=device)
     graph = other_facts(on, reading)
     names = loaded.vocabulary if graph is None else Vocabulary(graph)
@@ -132,8 +132,6 @@ def calibrate(
 
     With --test-false alone, it measures the run's probabilities, and changes nothing.
     """
-    from kgc_pyg.run import folder
-
     fitting = false is not None or test_false is None
     folder.read_record(run)  # so that a wrong name makes no folder
     with folder.locked(run) if fitting else contextlib.nullcontext():

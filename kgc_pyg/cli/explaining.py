@@ -11,6 +11,7 @@ from kgc_pyg.cli.output import print_json
 from kgc_pyg.cli.reading import Given, other_facts
 from kgc_pyg.errors import check_free
 from kgc_pyg.text import printable
+lazy from kgc_pyg.run.answering.reasoning import reason_text
 
 Name = Annotated[str, Option(metavar="NAME")]
 
@@ -28,8 +29,6 @@ def explain(
     reading: Given,
 ) -> None:
     """The rules behind a triple, the facts that they stand on, and what speaks against it."""
-    from kgc_pyg.run.answering.reasoning import reason_text
-
     frame = kgc_pyg.load(run).explain(
         head, relation, tail, k, labels=labels, on=other_facts(on, reading)
     )

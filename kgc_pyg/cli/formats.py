@@ -1,18 +1,18 @@
 """Writing answers in the format that was asked for, so that a name stays text in a spreadsheet."""
 
-import csv
 import io
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from kgc_pyg.cli.output import table
 from kgc_pyg.errors import InputError, check_choice
 from kgc_pyg.text import printable
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from kgc_pyg.run.answering.reasoning import reason_text
+lazy from kgc_pyg.run.folder.atomic import replacing
 
 FORMATS = ("table", "csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 _BINARY = ("parquet", "xlsx")
@@ -43,35 +43,28 @@ def choose_format(asked: str | None, out: Path | None) -> str:
     return chosen
 
 
-def _delimited(frame: "pd.DataFrame", separator: str) -> str:
+def _delimited(frame: pd.DataFrame, separator: str) -> str:
     texts = frame.select_dtypes(exclude=["number", "bool"])
     # The apostrophe marks what follows as text.
     safe = {key: {x: _FORMULA.sub("'", x) for x in texts[key].unique()} for key in texts}
-    # Before Python 3.13, `csv` leaves a carriage return unquoted, where it would end the row.
-    returns = any("\r" in name for names in safe.values() for name in names)
     return frame.assign(**{key: texts[key].map(safe[key]) for key in texts}).to_csv(
-        index=False,
-        sep=separator,
-        lineterminator="\n",
-        quoting=csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL,
+        index=False, sep=separator, lineterminator="\n"
     )
 
 
 def _lines(key: str, value: Any) -> list[str]:
     """A cell that holds reasons or a triple, as lines of text."""
-    from kgc_pyg.run.answering.reasoning import reason_text
-
     if not value:
         return []
     return [" → ".join(value)] if key == "replacement" else list(map(reason_text, value))
 
 
-def _flat(frame: "pd.DataFrame") -> "pd.DataFrame":
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     nested = (key for key in _NESTED if key in frame)
     return frame.assign(**{k: [" | ".join(_lines(k, x)) for x in frame[k]] for k in nested})
 
 
-def _table(frame: "pd.DataFrame") -> str:
+def _table(frame: pd.DataFrame) -> str:
     """Reasons go on lines of their own, under their answer."""
     nested = [key for key in _NESTED if key in frame]
     plain = frame.drop(columns=nested)
@@ -82,7 +75,7 @@ def _table(frame: "pd.DataFrame") -> str:
     return header + "".join(rows)
 
 
-def _text(frame: "pd.DataFrame", form: str) -> str:
+def _text(frame: pd.DataFrame, form: str) -> str:
     if form in _SEPARATORS:
         return _delimited(_flat(frame), _SEPARATORS[form])
     if form == "table":
@@ -90,7 +83,7 @@ def _text(frame: "pd.DataFrame", form: str) -> str:
     return frame.to_json(orient="records", lines=form == "jsonl") + "\n" * (form == "json")
 
 
-def _workbook(frame: "pd.DataFrame") -> bytes:
+def _workbook(frame: pd.DataFrame) -> bytes:
     try:
         import xlsxwriter
     except ImportError:
@@ -112,10 +105,8 @@ def _workbook(frame: "pd.DataFrame") -> bytes:
     return buffer.getvalue()
 
 
-def write_answers(frame: "pd.DataFrame", form: str, out: Path | None) -> None:
+def write_answers(frame: pd.DataFrame, form: str, out: Path | None) -> None:
     """To a file, which is replaced whole, or else to standard output."""
-    from kgc_pyg.run.folder.atomic import replacing
-
     if out is None:
         text = _text(frame, form)
         if form in _SEPARATORS and sys.stdout.isatty():

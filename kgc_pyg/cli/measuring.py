@@ -10,6 +10,9 @@ from kgc_pyg.cli.output import print_json, table
 from kgc_pyg.cli.reading import Given, read_graph, tell
 from kgc_pyg.cli.reports import print_by, print_splits
 from kgc_pyg.errors import InputError
+lazy from kgc_pyg.data.readers.attributes import read_list
+lazy from kgc_pyg.data.vocabulary import Vocabulary
+lazy from kgc_pyg.run.record import unfinished
 
 
 def evaluate(
@@ -35,10 +38,6 @@ def evaluate(
     splitting: Given,
 ) -> None:
     """Rank a split's heads and tails with a saved model."""
-    from kgc_pyg.data.readers.attributes import read_list
-    from kgc_pyg.data.vocabulary import Vocabulary
-    from kgc_pyg.run.record import unfinished
-
     if on is None and "relation" in reading:
         raise InputError("--relation is for reading --on DATA. Did you mean --only-relation?")
     if on is None and splitting:

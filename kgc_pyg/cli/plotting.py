@@ -8,6 +8,7 @@ from typer import Argument, Option
 import kgc_pyg
 from kgc_pyg.cli import options
 from kgc_pyg.errors import InputError, check_choice, check_free
+lazy from kgc_pyg.run.folder.atomic import replacing
 
 _FIGURES = ("learning-curve", "orbits", "amplitudes", "phases", "gates", "ablations", "sensitivity")
 
@@ -35,8 +36,6 @@ def plot(
     compares = figure in ("ablations", "sensitivity")
     if compares != bool(beside):
         raise InputError("ablations and sensitivity need --beside, and no other figure takes it.")
-    from kgc_pyg.run.folder.atomic import replacing
-
     relations, runs = relation or [], [kgc_pyg.load(x) for x in (run, *(beside or []))]
     arguments = {
         "learning-curve": (),

@@ -4,14 +4,12 @@ import functools
 import inspect
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 import kgc_pyg
-
-if TYPE_CHECKING:
-    from kgc_pyg.data import KnowledgeGraph
+lazy from kgc_pyg.data import KnowledgeGraph
 
 logger = logging.getLogger("kgc_pyg")
 #: The options that the user gave, as keywords of `kgc_pyg.read`.
@@ -78,12 +76,12 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def read_graph(data: str, reading: Given, splitting: Given) -> "KnowledgeGraph":
+def read_graph(data: str, reading: Given, splitting: Given) -> KnowledgeGraph:
     keywords = {key.removeprefix("split_"): value for key, value in splitting.items()}
     return kgc_pyg.datasets.resolve(data, **reading, **keywords)
 
 
-def tell(graph: "KnowledgeGraph") -> "KnowledgeGraph":
+def tell(graph: KnowledgeGraph) -> KnowledgeGraph:
     """Says on standard error what was read."""
     for line in kgc_pyg.data.describe(graph):
         logger.info("%s", line)

@@ -1,18 +1,16 @@
 """Metrics as tables, with their yardsticks beside them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kgc_pyg.cli.output import print_groups, table
-
-if TYPE_CHECKING:
-    from kgc_pyg.run.record import Record
+lazy from kgc_pyg.run.record import Record
 
 _YARDSTICKS = {"without_evidence": "without evidence", "baseline": "guess by frequency"}
 _MRRS = {"head": "head", "tail": "tail", "without_evidence": "model alone", "baseline": "guess"}
 
 
-def with_yardsticks(record: "Record") -> dict[str, dict[str, Any]]:
+def with_yardsticks(record: Record) -> dict[str, dict[str, Any]]:
     """Each split's recorded metrics, in the form that `evaluate` gives."""
     values: Mapping[str, Any] = record
     return {

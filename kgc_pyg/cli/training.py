@@ -2,9 +2,10 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
+lazy import torch.distributed as dist
 
 import kgc_pyg
 from kgc_pyg.cli import options
@@ -12,10 +13,13 @@ from kgc_pyg.cli.output import print_groups, print_json, table
 from kgc_pyg.cli.reading import Given, read_graph, tell
 from kgc_pyg.cli.reports import print_by, print_splits, with_yardsticks
 from kgc_pyg.errors import InputError, check_choice
-
-if TYPE_CHECKING:
-    from kgc_pyg.run import Run
-    from kgc_pyg.run.jobs.seeds import Repeats
+lazy from kgc_pyg.data.readers import attributes
+lazy from kgc_pyg.run import Run
+lazy from kgc_pyg.run.jobs.seeds import Repeats
+lazy from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES
+lazy from kgc_pyg.run.jobs.warm_start import WarmStart
+lazy from kgc_pyg.training.models import feature_models, takes_features
+lazy from kgc_pyg.training.parallel import world
 
 logger = logging.getLogger("kgc_pyg")
 
@@ -64,14 +68,6 @@ def train(
         raise InputError("--seeds goes with neither --seed nor --by.")
     if by is not None:
         check_choice("grouping", by, ("relation", "category"))
-    import torch.distributed as dist
-
-    from kgc_pyg.data.readers import attributes
-    from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES
-    from kgc_pyg.run.jobs.warm_start import WarmStart
-    from kgc_pyg.training.models import feature_models, takes_features
-    from kgc_pyg.training.parallel import world
-
     # This also refuses a misspelt name, before a long read.
     warm = None if start_from is None else WarmStart.of(start_from, model, recipe)
     name = (model or (DEFAULT_MODEL if warm is None else warm.name)).lower()
@@ -126,7 +122,7 @@ def _print_recipe(rows: list[dict[str, Any]]) -> None:
     print(table(["setting", "value", "from", "meaning"], shown), end="")
 
 
-def _summary(run: "Run", results: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def _summary(run: Run, results: dict[str, dict[str, Any]]) -> dict[str, Any]:
     keys = "steps", "start_step", "best_step", "seconds", "seed", "hardware"
     return {
         **results.get("test", dict.fromkeys([*kgc_pyg.evaluation.METRICS, "baseline"])),
@@ -138,7 +134,7 @@ def _summary(run: "Run", results: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _report(run: "Run", by: str | None, as_json: bool) -> None:
+def _report(run: Run, by: str | None, as_json: bool) -> None:
     results = with_yardsticks(run.record)
     last = next(reversed(results), None)
     if by is not None and last is not None:
@@ -150,7 +146,7 @@ def _report(run: "Run", by: str | None, as_json: bool) -> None:
         print_by(by, results[last])
 
 
-def _report_repeats(repeats: "Repeats", as_json: bool) -> None:
+def _report_repeats(repeats: Repeats, as_json: bool) -> None:
     summaries = [_summary(run, with_yardsticks(run.record)) for run in repeats.runs]
     mean, std, metrics = repeats.mean, repeats.std, kgc_pyg.evaluation.METRICS
     if as_json:

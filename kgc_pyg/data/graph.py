@@ -43,7 +43,7 @@ class KnowledgeGraph(Data):
         entity_names: list[str],
         relation_names: list[str],
         **extras: Any,
-    ) -> "KnowledgeGraph":
+    ) -> KnowledgeGraph:
         """Builds a graph from `[n, 3]` ids for `train` and, if present, `valid` and `test`."""
         train = splits["train"]
         return cls(
@@ -76,7 +76,7 @@ class KnowledgeGraph(Data):
         """The same triples as `[n, 3]` rows."""
         return torch.stack(self.triples(split), dim=1)
 
-    def subgraph(self, subset: Tensor) -> "KnowledgeGraph":
+    def subgraph(self, subset: Tensor) -> KnowledgeGraph:
         """The graph on some entities. Held-out triples are renumbered, or dropped with them."""
         graph = super().subgraph(subset)
         kept = torch.arange(self.num_nodes, device=subset.device)[subset]

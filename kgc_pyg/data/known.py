@@ -52,7 +52,7 @@ class KnownTriples:
         self.num_nodes, self.num_relations = num_nodes, num_relations
         self.keys = self.key(*both_sides(triples, num_relations)).sort().values
 
-    def to(self, device: torch.device) -> "KnownTriples":
+    def to(self, device: torch.device) -> KnownTriples:
         moved = copy.copy(self)
         moved.keys = self.keys.to(device)
         return moved

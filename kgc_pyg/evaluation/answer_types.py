@@ -23,7 +23,7 @@ class AnswerTypes:
     allowed: Tensor
 
     @classmethod
-    def of(cls, graph: KnowledgeGraph, device: torch.device) -> "AnswerTypes | None":
+    def of(cls, graph: KnowledgeGraph, device: torch.device) -> AnswerTypes | None:
         """`None` for a graph with no types."""
         if "node_type" not in graph:
             return None

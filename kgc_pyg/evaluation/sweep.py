@@ -87,7 +87,7 @@ class Sweep:
         self.rows = _BLOCK_SCORES.get(self.device.type, 2**23) // longest
         self._cache: dict[int, Tensor] = {}
 
-    def among(self, entities: Tensor) -> "Sweep":
+    def among(self, entities: Tensor) -> Sweep:
         """The same scorer over other candidates."""
         other = copy.copy(self)
         other._choose(entities)

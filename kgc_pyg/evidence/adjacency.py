@@ -33,7 +33,7 @@ class Adjacency(NamedTuple):
     first_of_relation: np.ndarray
 
     @classmethod
-    def of(cls, facts: KnownTriples) -> "Adjacency":
+    def of(cls, facts: KnownTriples) -> Adjacency:
         directed = 2 * facts.num_relations
         query, neighbor = unpack(facts.keys.cpu().numpy(), [facts.num_nodes])
         first_edge = np.flatnonzero(np.diff(query, prepend=-1))

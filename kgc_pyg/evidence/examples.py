@@ -41,7 +41,7 @@ class Examples:
     @classmethod
     def batches(
         cls, examiner: Examiner, hidden: Triples, size: Size, most: int, deadline: float = math.inf
-    ) -> Iterator["Examples"]:
+    ) -> Iterator[Examples]:
         """Asks a random `most` of the queries of `hidden` facts, or as many as time allows."""
         facts = examiner.facts.known
         anchor, relation, _ = both_sides(hidden, facts.num_relations)
@@ -61,7 +61,7 @@ class Examples:
                 break
 
     @classmethod
-    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+    def joined(cls, parts: Iterable[Examples]) -> Examples:
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts))))
 
     def sample(self) -> Tensor:

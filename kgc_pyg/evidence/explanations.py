@@ -113,7 +113,7 @@ class Explainer:
         routes = [paths.entities(x) for x in path[real][first[order]]]
         for i, entities in zip(rule[order], routes):
             steps = body_steps(rules.body[i], self.graph.num_directed)
-            facts = list(map(self.wording.fact, entities, steps, entities[1:]))
+            facts = list(map(self.wording.fact, entities, steps, entities[1:], strict=False))
             facts = facts if relation < len(self.wording.relations) else facts[::-1]
             text = self.wording.path_rule(relation, steps)
             yield _reason("path", text, rules.support[i], rules.cases[i], facts)

@@ -63,7 +63,7 @@ class Evidence:
             scorer.out_of_fold = True
         return scorer
 
-    def start_for(self, own: Sequence[str], relations: Sequence[str]) -> "Start":
+    def start_for(self, own: Sequence[str], relations: Sequence[str]) -> Start:
         """What a run on a changed graph can take over. `own` names this one's relations."""
         ids = {name: i for i, name in enumerate(own)}
         old = torch.tensor([ids.get(name, -1) for name in relations])
@@ -86,7 +86,7 @@ class Evidence:
         return tensors
 
     @classmethod
-    def restored(cls, described: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "Evidence":
+    def restored(cls, described: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Evidence:
         mirrors = [Mirror(*values) for values in described["mirrors"]]
         size = Size(*described["shortlist"])
         committees = {name: Committee.restored(tensors, f"{name}.") for name in _COMMITTEES}

@@ -69,7 +69,7 @@ class _Budget:
     seconds: float = math.inf
 
     @classmethod
-    def of(cls, graph: KnowledgeGraph, seconds: float | None) -> "_Budget":
+    def of(cls, graph: KnowledgeGraph, seconds: float | None) -> _Budget:
         if seconds is None:
             return cls()
         return cls(min(max(seconds / seconds_wanted(graph), _LEAST_EFFORT), 1.0), seconds=seconds)

@@ -68,7 +68,7 @@ class Committee(torch.nn.ModuleList):
         parts = zip(features.split(size), relation.split(size))
         return torch.cat([torch.stack([x(*part) for x in self]).mean(dim=0) for part in parts])
 
-    def renumbered(self, old: Tensor) -> "Committee":
+    def renumbered(self, old: Tensor) -> Committee:
         """For other directed relations. `old` has each one's earlier id, or -1 for a new one."""
         committee = copy.deepcopy(self)
         for network in committee:
@@ -77,7 +77,7 @@ class Committee(torch.nn.ModuleList):
         return committee
 
     @classmethod
-    def restored(cls, tensors: Mapping[str, Tensor], prefix: str) -> "Committee":
+    def restored(cls, tensors: Mapping[str, Tensor], prefix: str) -> Committee:
         committee = cls()
         while (table := tensors.get(f"{prefix}{len(committee)}.of_relation.weight")) is not None:
             with torch.random.fork_rng([]):

@@ -43,7 +43,7 @@ class Paths(NamedTuple):
     step_group: np.ndarray
 
     @classmethod
-    def empty(cls, size: int = MAX_PATHS) -> "Paths":
+    def empty(cls, size: int = MAX_PATHS) -> Paths:
         kinds = np.int32, np.int32, np.float32, np.int64, *[np.int32] * 5
         return cls(*(np.empty(size, dtype=kind) for kind in kinds))
 

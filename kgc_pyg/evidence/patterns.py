@@ -17,7 +17,7 @@ class Patterns:
     roles: Roles
 
     @classmethod
-    def mined(cls, graph: Adjacency, effort: float = 1.0) -> "Patterns":
+    def mined(cls, graph: Adjacency, effort: float = 1.0) -> Patterns:
         return cls(mine(graph, effort), Roles.of(graph))
 
     def tensors(self) -> dict[str, Tensor]:
@@ -28,6 +28,6 @@ class Patterns:
         }
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "Patterns":
+    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Patterns:
         rules = PathRules(*(tensors[f"rules.{name}"].numpy() for name in PathRules._fields))
         return cls(rules, Roles(*(tensors[f"roles.{name}"].numpy() for name in Roles._fields)))

@@ -39,7 +39,7 @@ class Roles(NamedTuple):
     mean: np.ndarray
 
     @classmethod
-    def of(cls, graph: Adjacency) -> "Roles":
+    def of(cls, graph: Adjacency) -> Roles:
         has = incidence(graph)
         together = (has.T @ has).tocsr()
         holders, size = together.diagonal(), np.diff(graph.first_edge)

@@ -7,14 +7,13 @@ import io
 import pickle
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import torch.distributed as dist
 
 from kgc_pyg.training.parallel import from_first, world
 
-Result = TypeVar("Result")
-_team: ContextVar["_Team | None"] = ContextVar("team", default=None)
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 class _Team:
@@ -23,7 +22,9 @@ class _Team:
     def __init__(self, at_hand: object) -> None:
         self.held = [at_hand, None]
 
-    def hand_out(self, job: Callable[..., Result], subject: object, shares: list) -> list[Result]:
+    def hand_out[Result](
+        self, job: Callable[..., Result], subject: object, shares: list
+    ) -> list[Result]:
         message = io.BytesIO()
         pickler = pickle.Pickler(message, pickle.HIGHEST_PROTOCOL)
         places = {id(x): i for i, x in enumerate(self.held) if x is not None}
@@ -38,14 +39,16 @@ class _Team:
             unpickler.persistent_load = self.held.__getitem__  # type: ignore[method-assign,assignment]
             self._do(*unpickler.load())
 
-    def _do(self, job: Callable[..., Result], subject: object, shares: list) -> list[Result]:
+    def _do[Result](
+        self, job: Callable[..., Result], subject: object, shares: list
+    ) -> list[Result]:
         self.held[1], (rank, processes) = subject, world()
         results: list[Any] = [None] * processes
         dist.gather_object(job(subject, *shares[rank]), None if rank else results)
         return results
 
 
-def led_by_first(task: Callable[[], Result], at_hand: object) -> Result:
+def led_by_first[Result](task: Callable[[], Result], at_hand: object) -> Result:
     """Runs `task` on the first process, with the others' help. All of them get its result.
 
     Args:
@@ -66,7 +69,7 @@ def led_by_first(task: Callable[[], Result], at_hand: object) -> Result:
     return from_first(result)
 
 
-def in_processes(job: Callable[..., Result], subject: object, *rows: Any) -> list[Result]:
+def in_processes[Result](job: Callable[..., Result], subject: object, *rows: Any) -> list[Result]:
     """`job(subject, *rows)`: on all rows or, under `led_by_first`, on a run for each process."""
     team, count, size = _team.get(), world()[1], len(rows[0])
     if team is None or size < count:

@@ -1,5 +1,6 @@
 """Models, layers and losses, usable in any PyTorch training loop."""
 
+from kgc_pyg.nn import pyg_repair  # noqa: F401
 from kgc_pyg.nn.contrastive import ContrastiveLoss
 from kgc_pyg.nn.conv import ReadEConv, RelationGraphConv, WeightedGraphConv
 from kgc_pyg.nn.conv_transe import ConvTransE

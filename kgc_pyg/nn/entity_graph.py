@@ -33,7 +33,7 @@ class EntityGraph:
     edge: Tensor
 
     @classmethod
-    def of(cls, triples: Triples, num_nodes: int, num_relations: int) -> "EntityGraph":
+    def of(cls, triples: Triples, num_nodes: int, num_relations: int) -> EntityGraph:
         target, relation, source = both_sides(triples, num_relations)
         keys = pack((target, source, relation), (num_nodes, 2 * num_relations))[target != source]
         return cls._of_keys(keys.unique(), num_nodes, num_relations, None)
@@ -41,7 +41,7 @@ class EntityGraph:
     @classmethod
     def _of_keys(
         cls, keys: Tensor, num_nodes: int, num_relations: int, nodes: Tensor | None
-    ) -> "EntityGraph":
+    ) -> EntityGraph:
         pairs, edge = (keys // (2 * num_relations)).unique_consecutive(return_inverse=True)
         ends = torch.stack(unpack(pairs, (num_nodes,))[::-1])
         size = num_nodes if nodes is None else len(nodes)
@@ -78,7 +78,7 @@ class EntityGraph:
         """Where some entities stand among the `nodes`."""
         return entities if self.nodes is None else torch.searchsorted(self.nodes, entities)
 
-    def around(self, seeds: Tensor, hops: int, fanout: int) -> "EntityGraph":
+    def around(self, seeds: Tensor, hops: int, fanout: int) -> EntityGraph:
         """The part of the whole graph that messages to `seeds` cross in `hops` steps.
 
         With a `fanout` above 0, each entity hears from a random sample of that many neighbours.

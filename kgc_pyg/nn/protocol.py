@@ -41,7 +41,7 @@ class Model(KGEModel):
     #: Whether a training step can run under `torch.compile`.
     compiles = True
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> "Model":
+    def __new__(cls, *args: Any, **kwargs: Any) -> Model:
         """Checks and keeps the arguments, so that the constructor may store them as it likes."""
         model = super().__new__(cls)
         names = (name for name, x in parameters_of(cls).items() if x.kind != x.KEYWORD_ONLY)
@@ -257,7 +257,7 @@ class TrainedOn:
     relation_names: list[str]
     triples: Triples
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "TrainedOn":
+    def __deepcopy__(self, memo: dict[int, Any]) -> TrainedOn:
         return self
 
 

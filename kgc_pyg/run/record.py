@@ -40,7 +40,7 @@ class Record(TypedDict, total=False):
     history: list[dict[str, Any]]
 
     # The ensemble stage
-    members: list["Record"]
+    members: list[Record]
 
     # The evidence stage
     evidence: dict[str, Any]

@@ -113,7 +113,7 @@ class Run:
                 self._prepared = weights, Adviser(*parts)
             yield self._prepared[1]
 
-    def _on(self, data: Any) -> "Run":
+    def _on(self, data: Any) -> Run:
         """The same stages over another graph, to answer with."""
         if data is None:
             return self
@@ -398,7 +398,7 @@ class Run:
         features: str | os.PathLike | pd.DataFrame | None = None,
         seed: int = 0,
         **reading: Any,
-    ) -> "Run":
+    ) -> Run:
         """A new run that also knows `facts`, which count as evidence at once.
 
         Unseen entities are placed among the embeddings, and no other embedding changes.

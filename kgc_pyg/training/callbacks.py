@@ -3,12 +3,9 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kgc_pyg.errors import InputError
-
-if TYPE_CHECKING:
-    from kgc_pyg.training.loop import Trainer
+lazy from kgc_pyg.training.loop import Trainer
 
 
 class Callback:
@@ -18,16 +15,16 @@ class Callback:
     exception ends the run, which can then be resumed from its last checkpoint.
     """
 
-    def on_start(self, trainer: "Trainer") -> None:
+    def on_start(self, trainer: Trainer) -> None:
         """Before the first step, which in a resumed run is not step 0."""
 
-    def on_step(self, trainer: "Trainer") -> None:
+    def on_step(self, trainer: Trainer) -> None:
         """After each update. `trainer.loss` is that step's."""
 
-    def on_check(self, trainer: "Trainer") -> None:
+    def on_check(self, trainer: Trainer) -> None:
         """After each validation and its checkpoint. Its row is `trainer.position.history[-1]`."""
 
-    def on_end(self, trainer: "Trainer") -> None:
+    def on_end(self, trainer: Trainer) -> None:
         """When training has ended or failed, and the model has the weights that are kept."""
 
 
@@ -57,7 +54,7 @@ class TensorBoard(Callback):
             raise InputError(f"every must be 1 or more, not {every}.")
         self.folder, self.every = Path(folder).expanduser(), every
 
-    def on_start(self, trainer: "Trainer") -> None:
+    def on_start(self, trainer: Trainer) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         folder = self.folder / f"seed-{trainer.seed}"
@@ -67,17 +64,17 @@ class TensorBoard(Callback):
             raise InputError(f"Cannot log in {folder}: {error.strerror}.") from None
         self._writer = SummaryWriter(str(folder), purge_step=trainer.position.step + 1)
 
-    def on_step(self, trainer: "Trainer") -> None:
+    def on_step(self, trainer: Trainer) -> None:
         at, recipe = trainer.position, trainer.recipe
         if at.step % self.every == 0:
             self._writer.add_scalar("train/loss", trainer.loss, at.step)
             self._writer.add_scalar("train/lr", recipe.lr * recipe.rate(at.progress), at.step)
 
-    def on_check(self, trainer: "Trainer") -> None:
+    def on_check(self, trainer: Trainer) -> None:
         row = trainer.position.history[-1]
         for metric in row.keys() - {"step", "seconds", "loss"}:
             self._writer.add_scalar(f"valid/{metric}", row[metric], row["step"])
         self._writer.flush()
 
-    def on_end(self, trainer: "Trainer") -> None:
+    def on_end(self, trainer: Trainer) -> None:
         self._writer.close()

@@ -34,7 +34,7 @@ class Batch:
         negatives = () if self.negatives is None else (self.negatives.flatten(),)
         return torch.cat([self.anchor.flatten(), self.answer.flatten(), *negatives])
 
-    def shard(self, rank: int, processes: int) -> "Batch":
+    def shard(self, rank: int, processes: int) -> Batch:
         """One process's part: whole groups where there are enough, or else part of each."""
         mine = slice(rank, None, processes)
         where = (mine, slice(None)) if len(self.anchor) >= processes else (slice(None), mine)

@@ -1,13 +1,11 @@
 """The loss of one batch: a ranking loss over its candidates, and the regularisers."""
 
-from functools import cached_property
-
 import torch
 from torch import Tensor
 from torch_geometric.nn import KGEModel
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
-from kgc_pyg.data.known import both_sides
+from kgc_pyg.data.known import KnownTriples, both_sides
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.metrics import known_triples
 from kgc_pyg.nn import dispatch
@@ -43,6 +41,13 @@ def ranking_loss(recipe: Recipe, scores: Scores) -> Tensor:
     return loss
 
 
+def _frequency_weights(graph: KnowledgeGraph, known: KnownTriples) -> Tensor:
+    """One for each training triple, as in RotatE's training, where counts start at 4."""
+    anchor, relation, _ = both_sides(graph.triples("train"), graph.num_relations)
+    _, query, answers = known.key(anchor, relation).unique(True, True, True)
+    return (answers[query].view(2, -1).sum(dim=0) + 6).rsqrt()
+
+
 class Objective:
     """A recipe's loss for a model. It sees the training triples alone."""
 
@@ -50,6 +55,9 @@ class Objective:
         self.model, self.recipe, self.device = model, recipe, device_of(model)
         self.triples = graph.rows("train").to(self.device)
         self.known = known_triples(graph, "train", self.device)
+        self._weights = torch.ones((), device=self.device).expand(len(self.triples))
+        if recipe.frequency_weights:
+            self._weights = _frequency_weights(graph, self.known).to(self.device)
         self.sampler = Sampler(graph, recipe, self.device)
         self.candidates = Candidates(graph, recipe, self.known, self.sampler.log_ratio)
         weights = recipe.flat()
@@ -66,16 +74,6 @@ class Objective:
     def sample(self, index: Tensor) -> Batch:
         """Sides and negatives for the training triples at `index`."""
         return self.sampler(self.triples[index], self._weights[index])
-
-    @cached_property
-    def _weights(self) -> Tensor:
-        if not self.recipe.frequency_weights:
-            return torch.ones((), device=self.device).expand(len(self.triples))
-        head, rel, tail = self.triples.T
-        anchor, relation, _ = both_sides((head, rel, tail), self.known.num_relations)
-        _, query, answers = self.known.key(anchor, relation).unique(True, True, True)
-        # As in RotatE's training, where counts start at 4.
-        return (answers[query].view(2, -1).sum(dim=0) + 6).rsqrt()
 
     def entities(self, batch: Batch, processes: int) -> list[Tensor]:
         """Those that each process scores, for its part of the batch."""

@@ -10,6 +10,7 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.nn import fusing
 from kgc_pyg.nn.protocol import entity_tables, rate_factors, relation_tables
 from kgc_pyg.training.recipe import Recipe
+lazy from kgc_pyg.training.row_updates import update_rows  # numba is slow to import
 
 
 def _row_totals(rows: Tensor, values: Tensor) -> Tensor:
@@ -64,8 +65,6 @@ class RowAdam:
             if not grad.is_sparse:
                 _adamw(tensors, grad.contiguous(), step, options)
             elif _worth_a_loop(parameter):
-                from kgc_pyg.training.row_updates import update_rows  # numba is slow to import
-
                 update_rows(tensors, grad, step, not self.recipe.sparse, **options)
             elif self.recipe.sparse:
                 rows = grad._indices()[0]

@@ -140,7 +140,7 @@ class Recipe:
     @classmethod
     def of(
         cls, layers: Mapping[str, Mapping[str, Any]], model_settings: Mapping[str, Setting]
-    ) -> "Recipe":
+    ) -> Recipe:
         """Checks the values of some named layers, of which later ones win over the defaults."""
         settings = {**model_settings, **TRAINER_SETTINGS}
         values = {key: setting.default for key, setting in settings.items()}

@@ -35,7 +35,7 @@ class Description:
     title: str
     arguments: dict[str, Value] = field(default_factory=dict)
     reciprocal: bool = False
-    members: tuple["Description", ...] = ()
+    members: tuple[Description, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         values: dict[str, Any] = {"model": self.name, "title": self.title}
@@ -45,7 +45,7 @@ class Description:
         return values
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "Description":
+    def from_dict(cls, values: Mapping[str, Any]) -> Description:
         """Reads what `to_dict` gives, or a run's record of format 1."""
         name, members = values["model"], tuple(map(cls.from_dict, values.get("members", ())))
         if members:

@@ -66,8 +66,6 @@ def test_a_value_follows_the_graph():
     assert follow(table, GraphSize(5000, 50_000)) == expected
     assert follow(table, GraphSize(5000, 50_000, "umls"))["steps"] == 7
     assert [follow(table, GraphSize(x, 10**7))["fanout"] for x in (99_999, 100_000)] == [0, 4]
-    abrupt = {**table, "gradual": False}
-    assert [follow(abrupt, GraphSize(x, 50_000))["lr"] for x in (4999, 5000)] == [0.04, 0.01]
     with pytest.raises(InputError, match="Nearest: 'small'"):
         follow({"lr": {"usual": 0.01, "smal": 0.04}}, GraphSize(5000, 50_000))
 

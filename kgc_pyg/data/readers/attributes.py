@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,10 @@ from kgc_pyg.data.readers.queries import Known
 from kgc_pyg.data.readers.table import EMPTY, Table, from_frame
 from kgc_pyg.data.types import type_attributes
 from kgc_pyg.errors import InputError
-
-if TYPE_CHECKING:
-    from kgc_pyg.data.vocabulary import Vocabulary
+lazy from kgc_pyg.data.vocabulary import Vocabulary
 
 _OVER_NAMES = re.compile("(entity|entitie|candidate|node|head|tail|relation)?(name|id|label)?s?")
-Attributes: TypeAlias = str | os.PathLike | pd.DataFrame
+type Attributes = str | os.PathLike | pd.DataFrame
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -148,7 +146,7 @@ def _pairs(
 def read_list(
     path: str | os.PathLike,
     encoding: str = "utf-8",
-    known: "Vocabulary | None" = None,
+    known: Vocabulary | None = None,
     **options: Any,
 ) -> list[str]:
     """One name a line. With the `known` names, they may be under a header and in any column."""

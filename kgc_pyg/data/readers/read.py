@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,11 +29,9 @@ from kgc_pyg.data.readers.triples import Cut, cut, settle_numbers
 from kgc_pyg.data.split import HOLDOUT
 from kgc_pyg.data.types import type_attributes
 from kgc_pyg.errors import InputError
+lazy from kgc_pyg.data.vocabulary import Vocabulary
 
-if TYPE_CHECKING:
-    from kgc_pyg.data.vocabulary import Vocabulary
-
-Source: TypeAlias = str | os.PathLike | pd.DataFrame | np.ndarray | Tensor | Sequence[Sequence[Any]]
+type Source = str | os.PathLike | pd.DataFrame | np.ndarray | Tensor | Sequence[Sequence[Any]]
 
 
 def read(
@@ -84,7 +82,7 @@ def read(
 
 
 def read_named(
-    source: Source, *, blanks: int = 0, known: "Vocabulary | bool" = False, **options: Any
+    source: Source, *, blanks: int = 0, known: Vocabulary | bool = False, **options: Any
 ) -> Table:
     """Reads rows of head, relation and tail as names, in order and with their repeats.
 

@@ -45,7 +45,7 @@ class Table:
     lengths: np.ndarray | None = None
     left_out: dict[str, int] = field(default_factory=dict)
     fixed: bool = False
-    false: "Table | None" = None
+    false: Table | None = None
 
     @property
     def width(self) -> int:
@@ -61,7 +61,7 @@ class Table:
         """A row, cut to fit a message."""
         return [cell[:60] for cell in self.row(row)[:12]]
 
-    def take(self, rows: np.ndarray | slice) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> Table:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
         lengths = None if self.lengths is None else self.lengths[rows]
@@ -70,7 +70,7 @@ class Table:
     def filled_columns(self) -> list[int]:
         return np.flatnonzero(self.codes.any(axis=0)).tolist()
 
-    def sample(self, size: int = 2000) -> "Table":
+    def sample(self, size: int = 2000) -> Table:
         """Rows spread evenly over the table."""
         return self.take(slice(None, None, len(self.codes) // size + 1))
 

@@ -34,7 +34,7 @@ class Cut:
     report: dict[str, Any] | None = None
 
     @classmethod
-    def empty(cls, table: Table) -> "Cut":
+    def empty(cls, table: Table) -> Cut:
         codes = np.zeros((0, 3), dtype=np.int32)
         table = replace(table.take(slice(0)), codes=codes)
         return cls(table, codes[:, :2], codes[:, :2])

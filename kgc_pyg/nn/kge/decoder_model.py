@@ -60,7 +60,7 @@ class DecoderModel(FastKGEModel):
         reciprocal: bool,
         tensors: Mapping[str, Tensor],
         arguments: Mapping[str, Any],
-    ) -> "DecoderModel":
+    ) -> DecoderModel:
         return cls(num_nodes, num_relations, **arguments)
 
     def reset_parameters(self) -> None:

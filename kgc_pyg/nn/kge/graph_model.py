@@ -104,7 +104,7 @@ class GraphModel(DecoderModel):
         reciprocal: bool,
         tensors: Mapping[str, Tensor],
         arguments: Mapping[str, Any],
-    ) -> "GraphModel":
+    ) -> GraphModel:
         graph = {name: tensors.get(name) for name in ("edge_index", "edge_type", "x")}
         return cls(num_nodes, num_relations, **{**arguments, **graph})
 

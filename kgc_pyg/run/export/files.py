@@ -21,7 +21,7 @@ _INDEX = {
 def _is_export(path: Path) -> bool:
     try:
         return pq.read_schema(path).names == [*_INDEX[path.stem], "vector"]
-    except (OSError, pa.ArrowInvalid):
+    except OSError, pa.ArrowInvalid:
         return False
 
 

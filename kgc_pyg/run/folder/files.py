@@ -43,7 +43,7 @@ def _write_json(path: Path, value: Any, indent: int | None = None) -> None:
 def _is_json(value: Any) -> bool:
     try:
         json.dumps(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

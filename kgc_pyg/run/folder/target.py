@@ -22,7 +22,7 @@ def _is_ours(path: Path, beside_data: bool) -> bool:
             return isinstance(record, dict) and {"format_version", "files", "title"} <= set(record)
         with safe_open(path, "pt", backend="pread") as file:
             return {"job", "position"} <= set(file.metadata() or ())
-    except (OSError, ValueError, SafetensorError):
+    except OSError, ValueError, SafetensorError:
         return beside_data
 
 

@@ -4,7 +4,7 @@ import copy
 import logging
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import torch
@@ -15,9 +15,7 @@ from kgc_pyg.errors import InputError
 from kgc_pyg.evidence import gaps
 from kgc_pyg.run.answering.calibration import MISSING_FACT
 from kgc_pyg.run.record import unfinished
-
-if TYPE_CHECKING:
-    from kgc_pyg.run.run import Run
+lazy from kgc_pyg.run.run import Run
 
 Part = dict[str, Any]
 _EACH = 3  # entries for one relation, where the lists would otherwise be full of it
@@ -25,7 +23,7 @@ _RULES_SEEN = 5000
 logger = logging.getLogger("kgc_pyg")
 
 
-def contents(run: "Run", k: int, audit: bool) -> dict[str, Any]:
+def contents(run: Run, k: int, audit: bool) -> dict[str, Any]:
     graph, record = _without_folders(run.graph), run.record
     labels = "entity_labels" in graph
     sources = [x["source"] for x in getattr(graph, "reading", {}).get("tables", [])]
@@ -72,7 +70,7 @@ def _rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return frame.assign(**shown).to_dict("records")
 
 
-def _accuracy(run: "Run") -> Part:
+def _accuracy(run: Run) -> Part:
     """A test split that the run has left unranked stays so."""
     split = "test" if "test" in run.metrics else "valid"
     if not len(run.graph[f"{split}_triples"]):
@@ -88,7 +86,7 @@ def _accuracy(run: "Run") -> Part:
     }
 
 
-def _suggestions(run: "Run", k: int, labels: bool) -> Part:
+def _suggestions(run: Run, k: int, labels: bool) -> Part:
     """Where there is too much to search, the relations that cost least are searched."""
     with run._advising() as adviser:
         finder, graph = adviser.gaps, run.graph
@@ -115,7 +113,7 @@ def _suggestions(run: "Run", k: int, labels: bool) -> Part:
     return {"rows": best, "others": others, "skipped": skipped, "meaning": MISSING_FACT}
 
 
-def _rules(run: "Run", k: int, labels: bool) -> Part:
+def _rules(run: Run, k: int, labels: bool) -> Part:
     """A run without evidence has some once it has made suggestions."""
     frame = run.rules(k=_RULES_SEEN, labels=labels)
     return {"rows": _rows(frame.groupby("relation").head(_EACH)[:k])}

@@ -3,15 +3,13 @@
 import os
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kgc_pyg.errors import InputError, check_free
 from kgc_pyg.run.folder.atomic import replacing
 from kgc_pyg.run.report.contents import contents
 from kgc_pyg.text import printable
-
-if TYPE_CHECKING:
-    from kgc_pyg.run.run import Run
+lazy from kgc_pyg.run.run import Run
 
 
 def _shown(value: Any) -> Any:
@@ -46,7 +44,7 @@ def render(values: dict[str, Any]) -> str:
 
 
 def write_report(
-    run: "Run", out: str | os.PathLike, k: int = 25, audit: bool = True, overwrite: bool = False
+    run: Run, out: str | os.PathLike, k: int = 25, audit: bool = True, overwrite: bool = False
 ) -> Path:
     """See `Run.report`."""
     path = Path(out).expanduser()

@@ -80,7 +80,7 @@ class Stage(ABC):
         return 0.0
 
     @abstractmethod
-    def fit(self, job: Job, below: Sequence["Stage"], minutes: float | None) -> float:
+    def fit(self, job: Job, below: Sequence[Stage], minutes: float | None) -> float:
         """Learns within `minutes`. Returns the seconds used, with those before a checkpoint."""
 
     @abstractmethod
@@ -104,7 +104,7 @@ class Stage(ABC):
     def load(cls, stored: Stored) -> Self: ...
 
     @abstractmethod
-    def grown(self, graph: KnowledgeGraph, facts: Tensor, seed: int) -> "Stage":
+    def grown(self, graph: KnowledgeGraph, facts: Tensor, seed: int) -> Stage:
         """This stage for a graph with more entities. The first adds their `[n, 3]` facts to it."""
 
 

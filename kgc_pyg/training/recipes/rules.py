@@ -52,14 +52,13 @@ _RULES: dict[str, Callable[[Any, GraphSize, Mapping[str, Any]], Any]] = {
 
 def follow(table: Mapping[str, Any], size: GraphSize) -> dict[str, Any]:
     """The values that a table of a recipe file has for a graph."""
-    entries, values = dict(table), dict[str, Any]()
-    gradual = entries.pop("gradual", True)
-    for key, entry in entries.items():
-        values[key] = _value(entry, size, values, gradual)
+    values = dict[str, Any]()
+    for key, entry in table.items():
+        values[key] = _value(entry, size, values)
     return values
 
 
-def _value(entry: Any, size: GraphSize, above: Mapping[str, Any], gradual: bool = True) -> Any:
+def _value(entry: Any, size: GraphSize, above: Mapping[str, Any]) -> Any:
     if not isinstance(entry, dict):
         return entry
     kinds = size.kinds()
@@ -72,19 +71,19 @@ def _value(entry: Any, size: GraphSize, above: Mapping[str, Any], gradual: bool 
     if "usual" in parts:
         value = parts["usual"]
         for name, kind in kinds.items():
-            value = _between(value, parts.get(name, value), kind, gradual)
+            value = _between(value, parts.get(name, value), kind)
         return value
     (rule,) = entry.keys() & _RULES.keys()
     value = _RULES[rule](parts[rule], size, above)
     return min(max(value, parts.get("least", value)), parts.get("most", math.inf))
 
 
-def _between(first: Any, second: Any, kind: Kind, gradual: bool) -> Any:
+def _between(first: Any, second: Any, kind: Kind) -> Any:
     """A number moves gradually to its value for a kind of graph, and anything else switches."""
     whole, share = type(first) is int, kind.share
     # A whole number of 0 means "all" or "off", so it has no neighbours.
     movable = type(first) is float or (whole and first and second)
-    if not (gradual and movable) or share in (0, 1) or first == second:
+    if not movable or share in (0, 1) or first == second:
         return second if kind.holds else first
     if not (first and second):
         return _rounded(first + share * (second - first))
