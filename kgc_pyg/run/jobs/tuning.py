@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import random
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,9 @@ from kgc_pyg.run.jobs.train import train
 from kgc_pyg.training.loop import Diverged, derived_seed
 from kgc_pyg.training.models import CUSTOM, name_of
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
-from kgc_pyg.training.search_space import search_space
+from kgc_pyg.training.search_space import search_space, suggest
 
 logger = logging.getLogger("kgc_pyg")
-_RANDOM_TRIALS = 20
-_CHANGES = 3
 
 
 def tune(
@@ -79,7 +76,7 @@ def tune(
     while (number := len(study.trials)) < trials:
         params = {key: start[key] for key in space}
         if number:
-            params |= _suggest(study, space, derived_seed(seed, number))
+            params |= suggest(study, space, derived_seed(seed, number))
         values = {**start, **params}
         mrr, values["steps"] = _trial(graph, model, values, max_minutes, seed, device)
         finished: dict[str, Any] = {"params": params, "distributions": space, "user_attrs": values}
@@ -127,22 +124,6 @@ def _study(target: Path | None, model: str | type, job: dict[str, Any], resume: 
         check_same(journal, stored_recipe(model, saved["recipe"]).flat(), job["recipe"])
     study.set_user_attr("job", job)
     return study
-
-
-def _suggest(study: Any, space: dict[str, Any], seed: int) -> dict[str, Any]:
-    """The best trial with a few settings changed. Changing all at once nearly always does harm.
-
-    It asks a copy of the study, so that a trial that is interrupted leaves no trace.
-    """
-    import optuna
-
-    copy = optuna.create_study(
-        direction="maximize",
-        sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),
-    )
-    copy.add_trials(study.trials)
-    changed = random.Random(seed).sample(sorted(space), min(_CHANGES, len(space)))
-    return {**study.best_params, **copy.ask({key: space[key] for key in changed}).params}
 
 
 def _trial(
