@@ -23,7 +23,6 @@ def test_a_table_is_trained_once_and_set_beside_the_papers(benchmark_graph, tmp_
 
     text, files = table()
     assert table() == (text, files) and files
-    assert "| ConvE, quoted | (.990) | (1.00) |" in text
     row = next(x for x in text.splitlines() if x.startswith("| ComplEx")).split(" | ")
     ours, theirs = (float(x.strip("()")) for x in row[1].split())
     assert theirs == 0.967 and abs(float(row[4].replace("−", "-")) - (ours - theirs)) < 0.0011

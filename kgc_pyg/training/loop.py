@@ -284,7 +284,8 @@ class Trainer:
         if self.budget is None or not at.history or at.progress >= 1:
             return True
         since = at.seconds - at.history[-1]["seconds"]
-        return from_first(self._check_seconds <= _VALIDATION_SHARE * since)
+        before_last = at.seconds + 2 * self._check_seconds <= self.budget
+        return from_first(before_last and self._check_seconds <= _VALIDATION_SHARE * since)
 
     def _check(self, loss: float, start: float) -> None:
         at, metrics = self.position, self.validate()

@@ -29,6 +29,8 @@ def test_a_resumed_search_ends_as_an_unbroken_one_does(demo, tmp_path):
         kgc_pyg.tune(demo, trials=6, out=out, **SMALL)
     with pytest.raises(InputError, match="model was optice, is complex"):
         kgc_pyg.tune(demo, "complex", trials=6, out=out, resume=True, **SMALL)
+    with pytest.raises(InputError, match="steps was 12, is 13"):
+        kgc_pyg.tune(demo, trials=6, out=out, resume=True, settings={"steps": 13})
     resumed = kgc_pyg.tune(demo, trials=6, out=out, resume=True, **SMALL)
     assert resumed == kgc_pyg.tune(demo, trials=6, **SMALL)
 

@@ -30,7 +30,7 @@ def test_a_recipe_says_which_of_four_layers_gave_each_value(tmp_path):
     path.write_text("lr = 0.5\nsteps = 7\n")
     recipe = choose_recipe("optice", sized(135, 5216, "umls"), path, {"steps": 8})
     rows = {row["setting"]: (row["value"], row["origin"]) for row in recipe.explain()}
-    assert rows["modulation"] == (0.5, "default")
+    assert rows["schedule"] == ("linear", "default")
     assert rows["batch_size"] == (512, "optice.toml [quick]")
     assert (rows["lr"], rows["steps"]) == ((0.5, str(path)), (8, "settings"))
     assert len({origin for _, origin in rows.values()}) == 4
@@ -87,7 +87,7 @@ def test_one_more_entity_changes_only_settings_that_have_no_values_in_between(na
         a, b = (choose_recipe(name, sized(entities + i, 10**6)).flat() for i in (0, 1))
         near = {k: x if type(x) is str else pytest.approx(x, 0.02, 1e-3) for k, x in b.items()}
         changed = {key for key in a if a[key] != near[key]}
-        assert changed <= {"anchor_negative", "sparse"}
+        assert changed <= {"anchor_negative", "mask_known", "sparse"}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from kgc_pyg.nn.entity_graph import EntityGraph
 from kgc_pyg.nn.kge.decoder_model import DecoderModel, DecoderScorer
 from kgc_pyg.nn.protocol import StepSize
 from kgc_pyg.nn.scoring import Scorer, Step
-from kgc_pyg.nn.settings import Dropout, Setting
+from kgc_pyg.nn.settings import Dropout, NonNegative, Setting
 from kgc_pyg.nn.training_graph import TrainingGraph
 
 
@@ -57,6 +57,8 @@ class GraphModel(DecoderModel):
         edge_type: Their relations.
         x: Optional `[num_nodes, f]` features. A linear map of them is added to the embeddings.
         encoder: The encoder.
+        feature_lr_factor: Multiplies the rate of the features' map once more. It is divided by the
+            root of their number, as far as 1, since each of them moves the embedding.
         entity_dropout: The dropout on encoded entities.
         hide_batch: Whether a training step's own triples are kept out of message passing, as a
             test triple is.
@@ -81,6 +83,7 @@ class GraphModel(DecoderModel):
         x: Tensor | None = None,
         *,
         encoder: GraphEncoder,
+        feature_lr_factor: NonNegative = 1.0,
         entity_dropout: Dropout = 0.3,
         hide_batch: bool = True,
         fanout: Annotated[int, Setting(least=0)] = 0,
@@ -90,6 +93,7 @@ class GraphModel(DecoderModel):
         check_size(num_nodes, num_relations)
         self.entity_dropout, self.hide_batch, self.fanout = entity_dropout, hide_batch, fanout
         self.encoder: Any = encoder
+        self.feature_lr_factor = feature_lr_factor
         self.lin_x = None if x is None else torch.nn.Linear(x.size(1), hidden_channels, bias=False)
         self.register_buffer("edge_index", edge_index.clone(), persistent=False)
         self.register_buffer("edge_type", edge_type.clone(), persistent=False)
@@ -113,6 +117,11 @@ class GraphModel(DecoderModel):
         self.encoder.reset_parameters()
         if self.lin_x is not None:  # so that features of any scale do no harm at first
             torch.nn.init.zeros_(self.lin_x.weight)
+
+    def rate_factors(self) -> dict[str, float]:
+        if self.x is None:
+            return {}
+        return {"lin_x.weight": max(self.feature_lr_factor / self.x.size(1) ** 0.5, 1.0)}
 
     def graph_tensors(self) -> dict[str, Tensor]:
         edges = {"edge_index": self.edge_index, "edge_type": self.edge_type}

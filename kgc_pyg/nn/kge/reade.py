@@ -112,7 +112,7 @@ class ReadE(GraphModel):
 
     def rate_factors(self) -> dict[str, float]:
         gates = (name for name, _ in self.named_parameters() if ".gate." in name)
-        return dict.fromkeys(gates, self.gate_lr_factor)
+        return super().rate_factors() | dict.fromkeys(gates, self.gate_lr_factor)
 
     def left_out(self) -> str:
         """In the paper's words. It is empty for the whole model."""

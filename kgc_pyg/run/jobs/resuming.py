@@ -120,10 +120,18 @@ def _own_recipe(
     name = job["model"]
     own = stored_recipe(name, job["recipe"])
     asked = choose_recipe(name, graph, source, settings)
-    packaged = isinstance(source, str) and not Path(source).is_file()
-    layers = {"settings"} if packaged else {"settings", "recipe", str(source)}
-    given = {key: x for key, x in asked.flat().items() if asked.origins[key] in layers}
+    named = _is_packaged(source) and source != "quick"
     # An earlier release had other packaged recipes.
-    strict = (overwrite or (packaged and source != "quick")) and "started_in_format" not in job
-    check_same(target, own.flat(), asked.flat() if strict else given)
+    strict = (overwrite or named) and "started_in_format" not in job
+    check_same(target, own.flat(), asked.flat() if strict else given_by_user(asked, source))
     return replace(own, origins=job.get("recipe_origins", own.origins))
+
+
+def _is_packaged(source: RecipeSource) -> bool:
+    return isinstance(source, str) and not Path(source).is_file()
+
+
+def given_by_user(recipe: Recipe, source: RecipeSource) -> dict[str, Any]:
+    """The values that are from settings or the user's own recipe, and not from a packaged one."""
+    layers = {"settings"} if _is_packaged(source) else {"settings", "recipe", str(source)}
+    return {key: x for key, x in recipe.flat().items() if recipe.origins[key] in layers}

@@ -15,7 +15,7 @@ from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError, check_free
 from kgc_pyg.run.folder.atomic import replacing
 from kgc_pyg.run.jobs.fitting import fingerprint
-from kgc_pyg.run.jobs.resuming import check_same
+from kgc_pyg.run.jobs.resuming import check_same, given_by_user
 from kgc_pyg.run.jobs.train import train
 from kgc_pyg.training.loop import Diverged, derived_seed
 from kgc_pyg.training.models import CUSTOM, name_of
@@ -66,12 +66,18 @@ def tune(
     if not len(graph.valid_triples):
         raise InputError("Tuning needs validation triples, and this graph has none.")
     chosen = choose_recipe(model, graph, recipe, settings)
-    start, space = chosen.flat(), search_space(chosen, settings or {})
     name = (
         model.__name__ if isinstance(model, type) and name_of(model) == CUSTOM else name_of(model)
     )
-    job = {"model": name, "recipe": start, "seed": seed, "max_minutes": max_minutes}
-    study = _study(target, model, {**job, "data": fingerprint(graph)}, resume)
+    job: dict[str, Any] = {"model": name, "seed": seed, "max_minutes": max_minutes}
+    job["data"], study = fingerprint(graph), _study(target, resume)
+    if target is not None and (saved := study.user_attrs.get("job")):
+        # The search goes on around its stored recipe, since the packaged one may have changed.
+        check_same(target.with_suffix(".trials"), saved, job)
+        given, chosen = given_by_user(chosen, recipe), stored_recipe(model, saved["recipe"])
+        check_same(target.with_suffix(".trials"), chosen.flat(), given)
+    start, space = chosen.flat(), search_space(chosen, settings or {})
+    study.set_user_attr("job", {**job, "recipe": start})
 
     while (number := len(study.trials)) < trials:
         params = {key: start[key] for key in space}
@@ -102,7 +108,7 @@ def _target(out: str | os.PathLike | None, resume: bool, overwrite: bool) -> Pat
     return target
 
 
-def _study(target: Path | None, model: str | type, job: dict[str, Any], resume: bool) -> Any:
+def _study(target: Path | None, resume: bool) -> Any:
     import optuna
     from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
@@ -115,15 +121,9 @@ def _study(target: Path | None, model: str | type, job: dict[str, Any], resume: 
         # Optuna's default lock is a symbolic link, which Windows refuses to ordinary users.
         path = str(target.with_suffix(".trials"))
         storage = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
-    study = optuna.create_study(
+    return optuna.create_study(
         storage=storage, study_name="kgc_pyg", direction="maximize", load_if_exists=True
     )
-    if target is not None and "job" in study.user_attrs:
-        saved, journal = study.user_attrs["job"], target.with_suffix(".trials")
-        check_same(journal, saved, {key: x for key, x in job.items() if key != "recipe"})
-        check_same(journal, stored_recipe(model, saved["recipe"]).flat(), job["recipe"])
-    study.set_user_attr("job", job)
-    return study
 
 
 def _trial(
