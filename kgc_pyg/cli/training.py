@@ -19,7 +19,7 @@ lazy from kgc_pyg.run.jobs.seeds import Repeats
 lazy from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES
 lazy from kgc_pyg.run.jobs.warm_start import WarmStart
 lazy from kgc_pyg.training.models import feature_models, takes_features
-lazy from kgc_pyg.training.parallel import world
+lazy from kgc_pyg.training.parallel import choose_device, core_minutes, world
 
 logger = logging.getLogger("kgc_pyg")
 
@@ -86,7 +86,8 @@ def train(
     tell(graph)
     if show_recipe:
         if warm is None:
-            rows = kgc_pyg.training.choose_recipe(name, graph, recipe, changes).explain()
+            limit = core_minutes(max_minutes, choose_device(device))
+            rows = kgc_pyg.training.choose_recipe(name, graph, recipe, changes, limit).explain()
         else:
             rows = warm.recipe(warm.follow(graph), changes).explain()
         return print_json(rows) if as_json else _print_recipe(rows)

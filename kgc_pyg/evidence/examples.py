@@ -14,18 +14,17 @@ from kgc_pyg.data.graph import Triples
 from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import KnownTriples, both_sides
 from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner, Size
-from kgc_pyg.evidence.network import Network, fit
+from kgc_pyg.evidence.network import LEAST_STEPS, Network, fit
 from kgc_pyg.evidence.path_features import NONE
 
 _BATCH = 64
 _SMOOTHING = 0.02
-_LEAST_STEPS = 100
 
 
 @dataclass
 class Examples:
     """Attributes:
-    anchor, relation, candidates, features, scores: The queries, as in `Shortlists`.
+    anchor, relation, candidates, features, scores, cut: The queries, as in `Shortlists`.
     true: `[queries, n]`, which candidates are hidden answers.
     hidden: `[queries]`, how many hidden answers each has, on its shortlist or not.
     """
@@ -35,6 +34,7 @@ class Examples:
     candidates: Tensor
     features: Tensor
     scores: Tensor
+    cut: Tensor
     true: Tensor
     hidden: Tensor
 
@@ -53,10 +53,10 @@ class Examples:
         answers = KnownTriples(hidden, facts.num_nodes, facts.num_relations)
         for rows in order.split(QUERIES_AT_ONCE):
             query = anchor[rows], relation[rows]
-            candidates, features, scores, _ = examiner.shortlists(*query, size)
-            true = answers.contains(anchor[rows, None], relation[rows, None], candidates)
-            true &= candidates != NONE
-            yield cls(*query, candidates, features, scores, true, answers.count(*query))
+            lists = examiner.shortlists(*query, size)
+            true = answers.contains(anchor[rows, None], relation[rows, None], lists.candidates)
+            true &= lists.candidates != NONE
+            yield cls(*query, *lists, true, answers.count(*query))
             if time.perf_counter() > deadline:
                 break
 
@@ -69,7 +69,9 @@ class Examples:
         rows = slice(None, None, len(self.anchor) // 1000 + 1)
         return self.features[rows][self.candidates[rows] != NONE]
 
-    def teach(self, network: Network, chosen: Tensor, epochs: float, lr: float) -> None:
+    def teach(
+        self, network: Network, chosen: Tensor, epochs: float, lr: float, seconds: float = math.inf
+    ) -> None:
         """Fits on the `chosen` queries: a softmax of each answer against the false candidates."""
         rows = (chosen & self.true.any(dim=1)).nonzero()[:, 0]
         if not len(rows):
@@ -86,8 +88,8 @@ class Examples:
             losses = F.softplus(rivals - scores) + _SMOOTHING * (scores - mean).relu()
             return (losses * self.true[batch]).sum() / len(batch)
 
-        steps = max(round(epochs * len(rows) / _BATCH), _LEAST_STEPS)
-        fit(network, loss, len(rows), _BATCH, steps, lr)
+        steps = max(round(epochs * len(rows) / _BATCH), LEAST_STEPS)
+        fit(network, loss, len(rows), _BATCH, steps, lr, seconds)
 
     def mrr(self, scores: Tensor) -> float:
         """Under `[queries, n]` scores. An answer that is not on its shortlist counts as 0."""

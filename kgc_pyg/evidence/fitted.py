@@ -12,7 +12,7 @@ from kgc_pyg.data.mirrors import Mirror
 from kgc_pyg.evidence.examiner import Examiner, Facts, Size
 from kgc_pyg.evidence.network import Committee
 from kgc_pyg.evidence.patterns import Patterns
-from kgc_pyg.evidence.scorer import EvidenceScorer
+from kgc_pyg.evidence.scorer import EvidenceScorer, Ranked
 from kgc_pyg.nn.scoring import Scorer
 
 WITH_MODEL, WITHOUT_MODEL = Size(64, 48), Size(32, 96)
@@ -39,6 +39,7 @@ class Evidence:
         judge: Tells true triples from the user's false ones. See `fit_judge`.
         practised: The ranker before it met the validation split, which a warm start goes on from.
         report: How fitting went.
+        validation: What fitting ranked out of fold, for the run's own metrics. It is used once.
     """
 
     patterns: Patterns
@@ -49,6 +50,7 @@ class Evidence:
     judge: Committee = field(default_factory=Committee)
     practised: Committee = field(default_factory=Committee)
     report: dict[str, Any] = field(default_factory=dict)
+    validation: Ranked | None = None
 
     def scorer(self, facts: Facts, model: Scorer | None) -> Scorer:
         examiner = Examiner(facts, self.patterns, model)
@@ -60,7 +62,7 @@ class Evidence:
         """One of its scorers, which now ranks a validation query as if it had never seen it."""
         if len(self.ranker) > 1:
             scorer = copy.copy(scorer)
-            scorer.out_of_fold = True
+            scorer.out_of_fold, scorer.ranked, self.validation = True, self.validation, None
         return scorer
 
     def start_for(self, own: Sequence[str], relations: Sequence[str]) -> Start:

@@ -21,6 +21,7 @@ from kgc_pyg.evidence.mirrors import mirror_shares, mirrors_first
 from kgc_pyg.evidence.network import Committee, Network
 from kgc_pyg.evidence.patterns import Patterns
 from kgc_pyg.evidence.ranker import FOLDS, fold_of, rank
+from kgc_pyg.evidence.scorer import Ranked
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.training.parallel import world
 
@@ -206,7 +207,7 @@ def _learn_from_validation(
     budget: _Budget,
 ) -> None:
     """Gives `evidence` a ranker, if one beats the model on queries that it was not fitted on."""
-    valid, deadline = graph.triples("valid"), budget.deadline(0.65)
+    valid, deadline = graph.triples("valid"), budget.deadline(0.6)
     examples = Examples.joined(
         Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
     )
@@ -220,7 +221,8 @@ def _learn_from_validation(
     query = examples.anchor, examples.relation
     for i, network in enumerate(ranker):
         epochs, rate = 2 + 2 * budget.effort, 8e-3 if practised is None else 3e-3
-        examples.teach(network, fold_of(*query) != i, epochs, rate)
+        seconds = (budget.deadline(0.95) - time.perf_counter()) / (FOLDS - i)
+        examples.teach(network, fold_of(*query) != i, epochs, rate, seconds)
 
     scores = rank(ranker, *query, examples.candidates, examples.features, out_of_fold=True)
     alone, ranked = examples.mrr(examples.scores), examples.mrr(scores)
@@ -231,5 +233,9 @@ def _learn_from_validation(
     evidence.report["validation_queries"] = len(examples.anchor)
     if ranked > alone:
         evidence.ranker = ranker
+        keys, order = examiner.facts.known.key(*query).sort()
+        evidence.validation = Ranked(
+            keys, *(x[order] for x in (examples.candidates, scores, examples.cut))
+        )
     else:
         evidence.report["unused"] = "it did not beat the model alone on the validation split"

@@ -1,6 +1,8 @@
 """The small network that weighs the evidence, and the loop that fits it."""
 
 import copy
+import math
+import time
 from collections.abc import Callable, Iterator, Mapping
 
 import torch
@@ -10,6 +12,7 @@ from torch.nn import Embedding, Linear
 
 from kgc_pyg.training.objective import has_fast_bfloat16
 
+LEAST_STEPS = 100
 _HIDDEN = 64
 _ROWS = 12_288  # candidates that are scored at once, which stay in the cache
 
@@ -93,14 +96,22 @@ def fit(
     batch: int,
     steps: int,
     lr: float,
+    seconds: float = math.inf,
 ) -> None:
-    """Minimises `loss`, of the network and the positions of a batch among `size` examples."""
+    """Minimises `loss`, of the network and the positions of a batch among `size` examples.
+
+    Where `steps` would outlast `seconds`, the rate runs its course in fewer, down to `LEAST_STEPS`.
+    """
+    start = time.perf_counter()
     optimizer = torch.optim.AdamW(network.parameters(), lr, weight_decay=0.1, fused=True)
     order = torch.cat([torch.randperm(size) for _ in range(steps * batch // size + 1)])
     mixed = has_fast_bfloat16(torch.device("cpu"))
     with torch.enable_grad():
         for step, index in zip(range(steps), order.split(batch)):
-            optimizer.param_groups[0]["lr"] = lr * min(10 * (step + 1) / steps, 1 - step / steps)
+            timed = min((time.perf_counter() - start) / max(seconds, 1e-9), step / LEAST_STEPS)
+            if (done := max(step / steps, timed)) >= 1:
+                break
+            optimizer.param_groups[0]["lr"] = lr * min(10 * (done + 1 / steps), 1 - done)
             # Inside another autocast, cached weights would outlive the step.
             with torch.autocast("cpu", torch.bfloat16, enabled=mixed, cache_enabled=False):
                 value = loss(network, index)

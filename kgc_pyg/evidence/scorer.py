@@ -1,6 +1,7 @@
 """One score for every entity: the shortlist in the ranker's order, then the rest in the model's."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -20,11 +21,21 @@ IMPOSSIBLE = -10_000.0
 _OWN = 5  # the tensors of a prepared query that come before the model's
 
 
+class Ranked(NamedTuple):
+    """Some queries' sorted keys, their shortlists with the ranker's scores, and the model's cut."""
+
+    keys: Tensor
+    candidates: Tensor
+    scores: Tensor
+    cut: Tensor
+
+
 class EvidenceScorer(Scorer):
     """A candidate on the shortlist scores the log of its share there. Known facts score above 0.
 
     Attributes:
         out_of_fold: Whether to rank each query by a network that was fitted without it.
+        ranked: Queries whose shortlists need not be made again.
     """
 
     def __init__(
@@ -32,14 +43,32 @@ class EvidenceScorer(Scorer):
     ) -> None:
         self.examiner, self.ranker, self.size, self.mirrors = examiner, ranker, size, mirrors
         self.below, self.out_of_fold = examiner.model, False
+        self.ranked: Ranked | None = None
         self.num_nodes, self.device = self.below.num_nodes, self.below.device
         self._loops = examiner.facts.loops.to(self.device)
         self._latest: tuple[Tensor, Tensor] | None = None
 
+    def _rank(self, anchor: Tensor, relation: Tensor) -> Sequence[Tensor]:
+        candidates, features, _, cut = self.examiner.shortlists(anchor, relation, self.size)
+        return (
+            candidates,
+            rank(self.ranker, anchor, relation, candidates, features, self.out_of_fold),
+            cut,
+        )
+
+    def _look_up_or_rank(self, anchor: Tensor, relation: Tensor) -> Sequence[Tensor]:
+        if self.ranked is None:
+            return self._rank(anchor, relation)
+        place, found = find(self.ranked.keys, self.examiner.facts.known.key(anchor, relation))
+        parts = [x[place] for x in self.ranked[1:]]
+        if not found.all():
+            for whole, rest in zip(parts, self._rank(anchor[~found], relation[~found])):
+                whole[~found] = rest
+        return parts
+
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         query = anchor.cpu(), relation.cpu()
-        candidates, features, _, cut = self.examiner.shortlists(*query, self.size)
-        scores = rank(self.ranker, *query, candidates, features, self.out_of_fold)
+        candidates, scores, cut = self._look_up_or_rank(*query)
         shares = mirror_shares(self.mirrors, self.examiner.facts.known, *query, candidates)
         scores = mirrors_first(scores, shares)
         lowest = scores.nan_to_num(neginf=0).amin(dim=1)

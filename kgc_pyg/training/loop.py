@@ -26,7 +26,7 @@ from kgc_pyg.training.sharding import EntityShards, can_shard
 # A check validates and saves. Twelve leave room for that within a tenth of the run.
 CHECKS = 12
 _VALIDATION_SCORES = 10**8
-_VALIDATION_SHARE = 0.15
+_VALIDATION_SHARE = 0.05
 _RANK_NOISE = 0.3  # about two standard deviations of the change in one triple's MRR between checks
 
 

@@ -1,5 +1,6 @@
 """Data-parallel training on `torch.distributed`."""
 
+import math
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -39,6 +40,13 @@ def join(device: torch.device) -> tuple[int, int]:
 def world() -> tuple[int, int]:
     joined = dist.is_available() and dist.is_initialized()
     return (dist.get_rank(), dist.get_world_size()) if joined else (0, 1)
+
+
+def core_minutes(max_minutes: float | None, device: torch.device) -> float:
+    """What a time limit allows of a CPU's work. It leaves a GPU time for any default model."""
+    if max_minutes is None or device.type != "cpu":
+        return math.inf
+    return max_minutes * torch.get_num_threads() * world()[1]
 
 
 def from_first(value: Any) -> Any:

@@ -24,6 +24,7 @@ from kgc_pyg.training.models import (
     model_settings,
     name_of,
 )
+from kgc_pyg.training.parallel import core_minutes
 from kgc_pyg.training.recipe import TRAINER_SETTINGS, Recipe
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe
 from kgc_pyg.training.storage import describe
@@ -38,6 +39,7 @@ def prepare(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: torch.device | str = "cpu",
+    max_minutes: float | None = None,
 ) -> tuple[KGEModel, Recipe]:
     """Builds a named model, or gives a built one the graph. A job that cannot fit is refused."""
     device, settings = torch.device(device), settings or {}
@@ -55,7 +57,9 @@ def prepare(
         return model, chosen
     if not isinstance(model, str):
         raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
-    chosen = choose_recipe(model.lower(), graph, recipe, settings)
+    chosen = choose_recipe(
+        model.lower(), graph, recipe, settings, core_minutes(max_minutes, device)
+    )
     return _built(graph, model.lower(), chosen, seed, device), chosen
 
 

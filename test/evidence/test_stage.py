@@ -12,6 +12,7 @@ from kgc_pyg.datasets.demo import family_trees
 from kgc_pyg.evaluation import TIE_RULES, sweep
 from kgc_pyg.evaluation.evaluator import Evaluator
 from kgc_pyg.evidence import fitting
+from kgc_pyg.evidence.network import Network, fit
 from kgc_pyg.run.stages import EvidenceStage, scorers, scoring
 
 QUICK = {"settings": {"steps": 30, "hidden_channels": 16}, "progress": False, "device": "cpu"}
@@ -116,6 +117,26 @@ def test_validation_metrics_come_from_networks_that_did_not_see_the_query():
     assert run.metrics["valid"]["mrr"] < chance + 0.04
 
 
+def test_the_recorded_validation_metrics_are_those_of_new_shortlists(monkeypatch):
+    monkeypatch.setattr(fitting, "_VALIDATION_QUERIES", 100)  # of more, so that some are new
+    run = kgc_pyg.train(noisy_families(), max_minutes=0.01, **QUICK)
+    assert run.record["evidence"]["validation_queries"] == 100 and run.stages[-1].evidence.ranker
+    assert run.metrics["valid"]["mrr"] == pytest.approx(run.evaluate("valid")["mrr"], abs=1e-6)
+
+
+def test_a_network_that_is_short_of_time_takes_fewer_steps_down_to_a_rate_of_zero(monkeypatch):
+    network, losses = Network(3, 1), []
+    monkeypatch.setattr("time.perf_counter", lambda: len(losses))  # a second a step
+
+    def loss(network, _):
+        losses.append(network.last.bias.item())
+        return network.last.bias.sum()
+
+    fit(network, loss, 10, 2, steps=10_000, lr=0.01, seconds=200)
+    # Under a constant gradient, Adam moves by about its rate.
+    assert len(losses) == 200 and 0 < losses[-2] - losses[-1] < 0.0002
+
+
 def test_entities_that_nothing_tells_apart_tie():
     twins = [(f"twin {i}", "lives in", "Oslo") for i in range(9)]
     run = kgc_pyg.train({"train": family_trees() + twins}, "rules", progress=False)
@@ -153,11 +174,11 @@ def test_evidence_is_dropped_where_the_model_alone_is_better(caplog):
 def test_the_stage_gets_its_share_of_a_time_limit(monkeypatch):
     given = []
 
-    def fit(graph, model, seconds, *rest):
+    def spy(graph, model, seconds, *rest):
         given.append(seconds)
         return fitting.fit_evidence(graph, model, 1e-3, *rest)
 
-    monkeypatch.setattr("kgc_pyg.run.stages.evidence.fit_evidence", fit)
+    monkeypatch.setattr("kgc_pyg.run.stages.evidence.fit_evidence", spy)
     run = kgc_pyg.train(random_graph(), max_minutes=0.02, **QUICK)
     model_seconds = run.history["seconds"].iloc[-1]
     assert given[0] == pytest.approx(max(1.2 - model_seconds, 0), abs=0.01)

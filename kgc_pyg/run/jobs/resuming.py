@@ -15,6 +15,7 @@ from kgc_pyg.run import folder
 from kgc_pyg.run.folder.checkpoint import Checkpoint, read_checkpoint
 from kgc_pyg.run.jobs.fitting import fingerprint
 from kgc_pyg.run.record import Record
+from kgc_pyg.training.parallel import core_minutes
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
 
@@ -52,6 +53,7 @@ def find_earlier(
     recipe: RecipeSource,
     settings: Mapping[str, Any],
     overwrite: bool,
+    device: torch.device,
 ) -> Earlier | None:
     """The job in a folder, if there is one. It must agree with all that the user has said.
 
@@ -74,7 +76,11 @@ def find_earlier(
         return None
     check_same(target, job, asked)
     graph = _own_graph(target, job, graph)
-    own = _own_recipe(target, job, graph, recipe, settings, overwrite) if "recipe" in job else None
+    own = None
+    if "recipe" in job:
+        limit = core_minutes(asked["max_minutes"], device)
+        chosen = choose_recipe(job["model"], graph, recipe, settings, limit)
+        own = _own_recipe(target, job, chosen, recipe, overwrite)
     return Earlier(job, graph, own, checkpoint)
 
 
@@ -109,17 +115,10 @@ def _same_facts(stored: KnowledgeGraph, graph: KnowledgeGraph, splits: list[str]
 
 
 def _own_recipe(
-    target: Path,
-    job: Record,
-    graph: KnowledgeGraph,
-    source: RecipeSource,
-    settings: Mapping[str, Any],
-    overwrite: bool,
+    target: Path, job: Record, asked: Recipe, source: RecipeSource, overwrite: bool
 ) -> Recipe:
     """The stored recipe. Only what the user gave must agree with it, since defaults may change."""
-    name = job["model"]
-    own = stored_recipe(name, job["recipe"])
-    asked = choose_recipe(name, graph, source, settings)
+    own = stored_recipe(job["model"], job["recipe"])
     named = _is_packaged(source) and source != "quick"
     # An earlier release had other packaged recipes.
     strict = (overwrite or named) and "started_in_format" not in job

@@ -70,7 +70,8 @@ def train(
         recipe: `quick` (the default), `auto`, `best`, `paper`, a TOML file or a dictionary.
         settings: Changes to the recipe, such as `{"lr": 0.01}`.
         out: The run folder. With none, nothing is written.
-        max_minutes: Fits the learning-rate schedule into this time, in place of `steps`.
+        max_minutes: Fits the learning-rate schedule into this time, in place of `steps`. A
+            short limit on a CPU also narrows the default OpticE and ComplEx.
         seed: The seed of the first weights and of the sampling. It does not change the split.
         device: By default, CUDA where there is one.
         resume: Whether to go on from the checkpoint in `out`, if it has one, on the split
@@ -118,7 +119,7 @@ def train(
             recipe, settings = warm.recipe(graph, settings), {}
     if target is not None and resume:
         try:
-            earlier = find_earlier(target, record, graph, recipe, settings, overwrite)
+            earlier = find_earlier(target, record, graph, recipe, settings, overwrite, device)
         except AnotherJob:
             if not overwrite:
                 raise
@@ -135,7 +136,7 @@ def train(
     start = None if warm is None else warm.evidence_start(graph)
     stages: list[Stage] = [RulesStage(start=start)]
     if name != RULES:
-        first = _embedding_stage(graph, model, recipe, settings, seed, device)
+        first = _embedding_stage(graph, model, recipe, settings, seed, device, max_minutes)
         first.callbacks = callbacks
         if warm is not None:
             first.initialise = warm.initialiser(first, graph, seed)
@@ -172,8 +173,9 @@ def _embedding_stage(
     settings: Mapping[str, Any],
     seed: int,
     device: torch.device,
+    max_minutes: float | None,
 ) -> EmbeddingStage:
-    built, chosen = prepare(graph, model, recipe, settings, seed, device)
+    built, chosen = prepare(graph, model, recipe, settings, seed, device, max_minutes)
     if isinstance(recipe, Recipe) and not settings:  # it knows its own layers
         chosen = replace(chosen, origins=chosen.origins | recipe.origins)
     return EmbeddingStage(built, chosen)

@@ -19,6 +19,7 @@ from kgc_pyg.run.jobs.resuming import check_same, given_by_user
 from kgc_pyg.run.jobs.train import train
 from kgc_pyg.training.loop import Diverged, derived_seed
 from kgc_pyg.training.models import CUSTOM, name_of
+from kgc_pyg.training.parallel import choose_device, core_minutes
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
 from kgc_pyg.training.search_space import search_space, suggest
 
@@ -65,7 +66,8 @@ def tune(
     graph = resolve(graph)
     if not len(graph.valid_triples):
         raise InputError("Tuning needs validation triples, and this graph has none.")
-    chosen = choose_recipe(model, graph, recipe, settings)
+    limit = core_minutes(max_minutes, choose_device(device))
+    chosen = choose_recipe(model, graph, recipe, settings, limit)
     name = (
         model.__name__ if isinstance(model, type) and name_of(model) == CUSTOM else name_of(model)
     )

@@ -22,7 +22,7 @@ from kgc_pyg.run.stages.progress import step_lines
 from kgc_pyg.training.loop import seeded
 from kgc_pyg.training.parallel import world
 
-_SHARE = 0.35  # of a time limit, at most
+_SHARE = 0.5  # of a time limit, at most
 logger = logging.getLogger("kgc_pyg")
 
 

@@ -1,6 +1,7 @@
 """Choosing a recipe. Each model's packaged ones are in the file of its name, beside this one."""
 
 import logging
+import math
 import os
 import tomllib
 from collections.abc import Mapping
@@ -31,7 +32,9 @@ def best_known(model: str) -> list[str]:
     return list(_model_file(model)[1].get("best", {}))
 
 
-def _packaged(model: str, name: str, graph: KnowledgeGraph) -> tuple[str, dict[str, Any]]:
+def _packaged(
+    model: str, name: str, graph: KnowledgeGraph, core_minutes: float
+) -> tuple[str, dict[str, Any]]:
     """Where a packaged recipe stands, and its values. It is one table, and inherits from none."""
     file, tables = _model_file(model)
     dataset = "" if name == "auto" else getattr(graph, "dataset", "")
@@ -49,7 +52,7 @@ def _packaged(model: str, name: str, graph: KnowledgeGraph) -> tuple[str, dict[s
             f"{model} has no best recipe for this graph{where}. Leave out --recipe, or search for "
             "one with kgc-pyg tune."
         )
-    values = follow(table, GraphSize(graph.num_nodes, graph.num_edges, dataset))
+    values = follow(table, GraphSize(graph.num_nodes, graph.num_edges, dataset, core_minutes))
     if file == _FALLBACK and "hidden_channels" not in model_settings(model):
         del values["hidden_channels"]
     return f"{file} [{heading}]", values
@@ -80,6 +83,7 @@ def choose_recipe(
     graph: KnowledgeGraph,
     recipe: RecipeSource = None,
     settings: Mapping[str, Any] | None = None,
+    core_minutes: float = math.inf,
 ) -> Recipe:
     """The recipe for a job. Each value is from the last of four layers that has it.
 
@@ -90,6 +94,7 @@ def choose_recipe(
         model: A model's name or class, or `custom` for a user's model that is already built.
         recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, or else a
             TOML file, a dictionary or a `Recipe`, which changes the quick recipe.
+        core_minutes: A time limit times the number of threads. A short one narrows the model.
     """
     model_settings(model)  # refuses an unknown name before it is used as that of a file
     name, own = "quick", {}
@@ -101,7 +106,7 @@ def choose_recipe(
         own = {str(recipe): _read(recipe)}
     elif recipe is not None:
         name = str(recipe)
-    table, packaged = _packaged(name_of(model), name, graph)
+    table, packaged = _packaged(name_of(model), name, graph, core_minutes)
     return _layered(model, {table: packaged, **own, "settings": settings or {}})
 
 

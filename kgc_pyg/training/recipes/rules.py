@@ -18,11 +18,15 @@ class Kind(NamedTuple):
 
 @dataclass(frozen=True)
 class GraphSize:
-    """All that a packaged recipe knows of a graph. `dataset` is empty but for a benchmark."""
+    """All that a packaged recipe knows of a job. `dataset` is empty but for a benchmark.
+
+    `core_minutes` is a time limit times the number of threads.
+    """
 
     entities: int
     triples: int
     dataset: str = ""
+    core_minutes: float = math.inf
 
     def kinds(self) -> dict[str, Kind]:
         """Where a graph is of two kinds, the later one's value wins."""
@@ -32,6 +36,8 @@ class GraphSize:
             "thin": Kind(density < 6, _ramp(density, 7.2, 5)),
             # Whole tables cost too much to touch in each step.
             "large": Kind(entities >= 100_000, _ramp(entities, 50_000, 100_000)),
+            # In a short time, many steps of a narrow model gain more than a few of a wide one.
+            "brief": Kind(self.core_minutes < 4.5, _ramp(min(self.core_minutes, 10), 10, 2)),
             "small": Kind(entities < 5_000, _ramp(entities, 10_000, 2_500)),
         }
 
