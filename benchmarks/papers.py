@@ -45,7 +45,10 @@ class Table:
 
 _CHECKS = {"validation_triples": 250, "patience": 0}
 # The paper's loss alone, since a softmax term would blur the kinds of sampling.
-_OPTICE = {"softmax_weight": 0.0, "negatives": 1024, "batch_size": 4096, **_CHECKS}
+_PAPER_LOSS = {"softmax_weight": 0.0, "anchor_negative": False}
+_OPTICE = {**_PAPER_LOSS, "negatives": 1024, "batch_size": 4096, **_CHECKS}
+_OPTICE_SHORT = {"steps": 1500, "batch_size": 1024, "negatives": 512, "hidden_channels": 200}
+_OPTICE_SHORT |= {"validation_triples": 100, "patience": 0}
 _READE = {"hidden_channels": 400, **_CHECKS}
 #: Changes to the default recipe, for each data set, that runs which are compared share.
 BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
@@ -54,7 +57,10 @@ BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
         "fb15k-237": {**_READE, "steps": 1500, "batch_size": 4096, "negatives": 2048},
         "wn18rr": {**_READE, "steps": 1500, "batch_size": 2048, "negatives": 4096},
     },
-    "short": {data: {"steps": 1200, **_CHECKS} for data in PAIR},
+    "optice-short": dict.fromkeys(PAIR, _OPTICE_SHORT),
+    "reade-short": dict.fromkeys(
+        (*PAIR, "umls"), {"steps": 700, "hidden_channels": 100, **_CHECKS}
+    ),
 }
 
 
@@ -155,6 +161,20 @@ TABLES = {
             _optice_claim("OpticE", _OPTICE_QUOTED),
         ],
     ),
+    "optice-short": Table(
+        "OpticE's claims in short runs",
+        PAIR,
+        ALL,
+        [
+            Row("pOpticE", "", "poptice", recipe="optice-short"),
+            Row("aOpticE", "", "aoptice", recipe="optice-short"),
+            Row("OpticE", "", "optice", recipe="optice-short", seeds=SEEDS),
+            *(
+                Row(f"OpticE, {x}", "", "optice", {**_PAPER_LOSS, "sampling": x}, "optice-short")
+                for x in ("uniform", "adversarial", "bernoulli")
+            ),
+        ],
+    ),
     "reade-1": Table(
         "ReadE, Table 1",
         PAIR,
@@ -219,12 +239,28 @@ TABLES = {
         ],
         ties="random",
     ),
-    "reade-figure-5": Table(
-        "ReadE, Figure 5 (fast form)",
+    "reade-short": Table(
+        "ReadE's claims in short runs (fast form)",
         PAIR,
         ("mrr", "hits@1"),
         [
-            Row(f"λ = {x:g}", "", "reade", {"contrastive_weight": x}, "short")
+            Row(label, "", "reade", settings, "reade-short")
+            for label, settings in {
+                "ReadE": {},
+                "Without R": {"relation_graph": False},
+                "Without D": {"contrastive_weight": 0.0},
+                "Without C": {"gate": False},
+                "Without message passing": {"neighbor_weight": 0.0},
+            }.items()
+        ],
+        ties="random",
+    ),
+    "reade-figure-5": Table(
+        "ReadE, Figure 5 (fast form, short runs)",
+        PAIR,
+        ("mrr", "hits@1"),
+        [
+            Row(f"λ = {x:g}", "", "reade", {"contrastive_weight": x}, "reade-short")
             for x in (0.0, 0.01, 0.05, 0.2, 1.0)
         ],
         ties="random",

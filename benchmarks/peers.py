@@ -37,10 +37,12 @@ PEERS: dict[str, dict[str, dict[str, Any]]] = {
 }
 # Changes to the quick recipe. Each is a whole run, because the rate must fall to its end.
 _LEAN = {"negatives": 1024, "lr": 0.02, "n3_weight": 0.03, "relation_weight": 0.0}
-_LEAN |= {"degree_power": 0.3, "reciprocal": False, "mask_known": True}
+_LEAN |= {"degree_power": 0.3, "reciprocal": False, "mask_known": True, "dura_weight": 0.0}
 _LONG = {"negatives": 1024, "degree_power": 0.5, "mask_known": False, "n3_weight": 0.06}
+_LONG |= {"dura_weight": 0.0, "relation_weight": 1.0}
 _THIN = {"negatives": 512, "n3_weight": 0.1, "relation_weight": 0.0, "lr": 0.05, "sparse": True}
 _THIN |= {"momentum": 0.5, "anchor_negative": True, "reciprocal": False, "mask_known": False}
+_THIN |= {"degree_power": 0.0}
 OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
     "fb15k-237": {
         "complex": [
