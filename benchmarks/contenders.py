@@ -26,8 +26,8 @@ class TimeUp(Exception):
 class Clock:
     """Seconds since the process was launched, less those spent in saving weights."""
 
-    def __init__(self, folder: Path, launched: float, limit: float) -> None:
-        self.folder, self.launched, self.limit, self.due = folder, launched, limit, 4.0
+    def __init__(self, folder: Path, launched: float, limit: float, first: float) -> None:
+        self.folder, self.launched, self.limit, self.due = folder, launched, limit, first
 
     def tick(self, weights: Callable[[], dict[str, Any]], force: bool = False) -> None:
         now = time.time() - self.launched
@@ -94,14 +94,22 @@ def plain(data: dict[str, Any], clock: Clock, rank: int, lr: float, n3: float) -
     return 0.0  # it has no evaluator
 
 
-def pyg(data: dict[str, Any], clock: Clock, model: str, lr: float, **arguments: Any) -> float:
+def pyg(
+    data: dict[str, Any],
+    clock: Clock,
+    model: str,
+    lr: float,
+    batch_size: int,
+    weight_decay: float,
+    **arguments: Any,
+) -> float:
     """The loop of PyG's own example: `loader`, `loss` and `test`."""
     from torch_geometric.nn import ComplEx, RotatE
 
     cls = {"complex": ComplEx, "rotate": RotatE}[model]
     net = cls(data["entities"], data["relations"], **arguments)
-    optimizer = torch.optim.Adam(net.parameters(), lr=lr, fused=True)
-    loader = net.loader(*data["train"].T.contiguous(), batch_size=4096, shuffle=True)
+    optimizer = torch.optim.AdamW(net.parameters(), lr, weight_decay=weight_decay, fused=True)
+    loader = net.loader(*data["train"].T.contiguous(), batch_size=batch_size, shuffle=True)
     with contextlib.suppress(TimeUp):
         while True:
             for batch in loader:
@@ -115,7 +123,13 @@ def pyg(data: dict[str, Any], clock: Clock, model: str, lr: float, **arguments: 
 
 
 def pykeen(
-    data: dict[str, Any], clock: Clock, model: str, rank: int, lr: float, penalty: float = 0.0
+    data: dict[str, Any],
+    clock: Clock,
+    model: str,
+    rank: int,
+    lr: float,
+    batch_size: int,
+    **loss: Any,
 ) -> float:
     """ComplEx against all entities with inverse triples, or RotatE with its paper's loss."""
     from pykeen import evaluation, losses, models, regularizers, training, triples
@@ -132,17 +146,17 @@ def pykeen(
             entity_initializer=small,
             relation_initializer=small,
             regularizer=regularizers.PowerSumRegularizer,
-            regularizer_kwargs={"p": 3, "weight": penalty},
+            regularizer_kwargs={"p": 3, "weight": loss["penalty"]},
         )
         optimizer = torch.optim.Adagrad(net.parameters(), lr=lr)
         loop = training.LCWATrainingLoop(model=net, triples_factory=factory, optimizer=optimizer)
     else:
-        net = models.RotatE(**common, loss=losses.NSSALoss(margin=3, adversarial_temperature=4))
+        net = models.RotatE(**common, loss=losses.NSSALoss(loss["margin"], loss["temperature"]))
         loop = training.SLCWATrainingLoop(
             model=net,
             triples_factory=factory,
             optimizer=torch.optim.Adam(net.parameters(), lr=lr, fused=True),
-            negative_sampler_kwargs={"num_negs_per_pos": 16},
+            negative_sampler_kwargs={"num_negs_per_pos": loss["negatives"]},
         )
 
     def weights() -> dict[str, Any]:
@@ -157,7 +171,9 @@ def pykeen(
             clock.tick(weights)
 
     with contextlib.suppress(TimeUp):
-        loop.train(factory, num_epochs=10**6, batch_size=512, callbacks=Tick(), use_tqdm=False)
+        loop.train(
+            factory, num_epochs=10**6, batch_size=batch_size, callbacks=Tick(), use_tqdm=False
+        )
     start = time.perf_counter()
     evaluation.RankBasedEvaluator().evaluate(
         net,
@@ -173,5 +189,5 @@ if __name__ == "__main__":
     job, folder = json.loads(sys.argv[1]), Path(sys.argv[2])
     torch.manual_seed(0)
     contender = {x.__name__: x for x in (ours, plain, pyg, pykeen)}[job.pop("contender")]
-    clock = Clock(folder, job.pop("launched"), job.pop("limit"))
+    clock = Clock(folder, job.pop("launched"), job.pop("limit"), job.pop("first"))
     print(contender(torch.load(folder / "data"), clock, **job))  # seconds to rank one query

@@ -1,9 +1,13 @@
 """Validation MRR against wall time, beside PyKEEN, PyG's own loop and a plain ComplEx-N3 loop.
 
 python benchmarks/peers.py fb15k-237|wn18rr SECONDS LONGER
+python benchmarks/peers.py search fb15k-237|wn18rr
 python benchmarks/peers.py plot FILE.png
 
 A peer is stopped after SECONDS, and PyKEEN's ComplEx, its best at length, after LONGER.
+
+`search` gives each peer the search of `kgc_pyg.tune`, for 30 trials of a minute, and a race then
+uses the settings that it found. After an interruption, run it again.
 """
 
 import json
@@ -14,6 +18,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import optuna
 import torch
 from harness import RESULTS, report, watched
 
@@ -21,17 +26,19 @@ import kgc_pyg
 from kgc_pyg.datasets import resolve
 from kgc_pyg.plot.canvas import canvas
 from kgc_pyg.training import build_model
+from kgc_pyg.training.search_space import suggest
 
 _PLAIN = {"contender": "plain", "rank": 50, "lr": 0.2}
-_PYKEEN = {"contender": "pykeen", "rank": 64}
-_PYG = {"contender": "pyg", "hidden_channels": 64}
+_PYKEEN = {"contender": "pykeen", "rank": 64, "batch_size": 512}
+_NSSA = {"margin": 3.0, "temperature": 4.0, "negatives": 16}
+_PYG = {"contender": "pyg", "hidden_channels": 64, "batch_size": 4096, "weight_decay": 0.0}
 PEERS: dict[str, dict[str, dict[str, Any]]] = {
     data: {
         "Plain ComplEx-N3 loop": {**_PLAIN, "n3": n3},
         "PyKEEN ComplEx, 1-vs-all": {**_PYKEEN, "model": "complex", "lr": 0.3, "penalty": 0.005},
-        "PyKEEN RotatE": {**_PYKEEN, "model": "rotate", "lr": 0.01},
+        "PyKEEN RotatE": {**_PYKEEN, **_NSSA, "model": "rotate", "lr": 0.01},
         "PyG ComplEx": {**_PYG, "model": "complex", "lr": 0.003},
-        "PyG RotatE": {**_PYG, "model": "rotate", "lr": 0.003},
+        "PyG RotatE": {**_PYG, "model": "rotate", "lr": 0.003, "margin": 1.0},
     }
     for data, n3 in (("fb15k-237", 0.03), ("wn18rr", 0.1))
 }
@@ -65,17 +72,18 @@ OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
         ],
     },
 }
+TRIALS, TRIAL_SECONDS = 30, 60
 TITLES = {"complex": "kgc_pyg ComplEx", "optice": "kgc_pyg OpticE"}
 
 
-def race(data: str, job: dict[str, Any], limit: float) -> dict[str, Any]:
-    """Runs one contender, then measures each set of weights that it left."""
+def race(data: str, job: dict[str, Any], limit: float, first: float = 4.0) -> dict[str, Any]:
+    """Runs one contender, and measures the weights that it left from `first` seconds on."""
     graph = resolve(data)
     with tempfile.TemporaryDirectory() as folder:
         shared = {split: graph.rows(split) for split in ("train", "valid", "test")}
         shared |= {"name": data, "entities": graph.num_nodes, "relations": graph.num_relations}
         torch.save(shared, Path(folder, "data"))
-        order = json.dumps({**job, "limit": limit, "launched": time.time()})
+        order = json.dumps({**job, "limit": limit, "first": first, "launched": time.time()})
         output, cost = watched(
             [sys.executable, Path(__file__).with_name("contenders.py"), order, folder],
             env={**os.environ, "THP_MEM_ALLOC_ENABLE": "1", "PYSTOW_HOME": folder},
@@ -88,9 +96,38 @@ def race(data: str, job: dict[str, Any], limit: float) -> dict[str, Any]:
             sizes = graph.num_nodes, graph.num_relations
             model = build_model(saved["model"], *sizes, arguments, rows > graph.num_relations)
             model.load_state_dict(saved["state"])
-            curve.append([float(path.stem), kgc_pyg.evaluate(model, graph, "valid")["mrr"]])
+            finite = all(x.isfinite().all() for x in saved["state"].values())
+            mrr = kgc_pyg.evaluate(model, graph, "valid")["mrr"] if finite else 0.0
+            curve.append([float(path.stem), mrr])
     row = {"query_seconds": float(output.split()[-1]), "peak_gib": cost["peak_gib"]}
     return {**row, "curve": curve, "settings": job}
+
+
+def _around(value: float) -> optuna.distributions.BaseDistribution:
+    if isinstance(value, int):
+        return optuna.distributions.IntDistribution(value // 4, value * 4, log=True)
+    low, high = (value / 8, value * 8) if value else (0.0, 1.0)
+    return optuna.distributions.FloatDistribution(low, high, log=bool(value))
+
+
+def search(data: str) -> None:
+    """A trial counts at the best point of its curve, as if it had stopped there."""
+    for name, job in PEERS[data].items():
+        space = {key: _around(x) for key, x in job.items() if not isinstance(x, str)}
+        trials, study = _trials(data, name), optuna.create_study(direction="maximize")
+        for number in range(TRIALS):
+            if number == len(trials):
+                params = suggest(study, space, number) if number else {x: job[x] for x in space}
+                curve = race(data, job | params, TRIAL_SECONDS, first=TRIAL_SECONDS / 2)["curve"]
+                trials.append({"params": params, "value": max(mrr for _, mrr in curve)})
+                report("peer_search", {f"{data}: {name}": {"trials": trials}}, show=False)
+            study.add_trial(optuna.trial.create_trial(distributions=space, **trials[number]))
+
+
+def _trials(data: str, name: str) -> list[dict[str, Any]]:
+    path = RESULTS / "peer_search.json"
+    searches = json.loads(path.read_text()) if path.exists() else {}
+    return searches.get(f"{data}: {name}", {}).get("trials", [])
 
 
 def compare(data: str, limit: float, longer: float) -> None:
@@ -99,6 +136,7 @@ def compare(data: str, limit: float, longer: float) -> None:
         row = {**runs[-1], "curve": [run["curve"][0] for run in runs], "settings": ladder}
         report("peers", {f"{data}: {TITLES[model]}": row})
     for name, job in PEERS[data].items():
+        job = job | max(_trials(data, name), key=lambda x: x["value"], default={}).get("params", {})
         report(
             "peers", {f"{data}: {name}": race(data, job, longer if "1-vs-all" in name else limit)}
         )
@@ -126,4 +164,7 @@ def plot(path: str) -> None:
 
 
 if __name__ == "__main__":
-    plot(sys.argv[2]) if sys.argv[1] == "plot" else compare(sys.argv[1], *map(float, sys.argv[2:]))
+    if task := {"plot": plot, "search": search}.get(sys.argv[1]):
+        task(sys.argv[2])
+    else:
+        compare(sys.argv[1], *map(float, sys.argv[2:]))

@@ -67,6 +67,8 @@ def render(table: Table, measure: Measure, only: list[str] | None = None) -> str
                 rows.append(line(table, row, quoted or ["-"] * len(table.metrics), runs))
         header = [data, *(x.upper() if x in ("mr", "mrr") else x for x in table.metrics)]
         parts.append(markdown([*header, f"Δ {table.compared}", "Seeds: MRR"], rows))
+    if not machines:
+        return f"{parts[0]}\nNot run.\n"
     return "\n".join([*parts, f"Ties: {table.ties}. Hardware: {'; '.join(sorted(machines))}.\n"])
 
 

@@ -19,13 +19,16 @@ def snippets(page):
 
 @pytest.fixture
 def few_steps(monkeypatch, tmp_path):
+    """The settings that every `train` gets."""
+    small = {"steps": 2, "validation_triples": 5}
+
     def train(*args, max_minutes=None, settings=None, **options):
-        small = {"steps": 2, "validation_triples": 5}
         return full(*args, settings={**(settings or {}), **small}, **options)
 
     full = kgc_pyg.train
     monkeypatch.setattr(kgc_pyg, "train", train, raising=False)
     monkeypatch.chdir(tmp_path)
+    return small
 
 
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
@@ -50,6 +53,7 @@ def test_every_setting_is_documented():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/[or][pe]*.py")), ids=lambda x: x.stem)
 def test_a_data_sets_example_runs(path, few_steps, benchmark_graph, capsys):
     benchmark_graph("umls")  # or skip
+    few_steps["hidden_channels"] = 8
     runpy.run_path(str(path))
     assert "'mrr'" in capsys.readouterr().out
 

@@ -16,7 +16,7 @@ from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner
 from kgc_pyg.evidence.features import FEATURES
 from kgc_pyg.evidence.judge import RIVALS, log_odds
 from kgc_pyg.evidence.mirrors import mirror_shares
-from kgc_pyg.evidence.network import Committee, Network, fit
+from kgc_pyg.evidence.network import LEAST_STEPS, Committee, Network, fit
 from kgc_pyg.evidence.path_features import NONE
 from kgc_pyg.evidence.roles import PLAUSIBLE, SELDOM_TWO, out_of_role
 
@@ -31,7 +31,7 @@ _SURPRISE = 2
 # Lowers the odds, since answers draw on more facts than fitting did, and so look a little surer.
 _CAUTION = 0.7
 _RANDOM_CANDIDATES = 4
-_BATCH, _EPOCHS, _LEAST_STEPS, _MEMBERS = 128, 3, 100, 3
+_BATCH, _EPOCHS, _MEMBERS = 128, 3, 3
 _FITTING_PAIRS = 2 * 10**9  # of a query and an entity, which a model scores
 
 
@@ -140,7 +140,7 @@ def fit_gaps(examiner: Examiner, valid: Tensor, absent: float) -> Committee:
         found, missed = F.logsigmoid(odds), (-found_share * odds.sigmoid()).log1p()
         return -(weights[index] * missed.lerp(found, truth[index])).sum() / len(index)
 
-    steps = max(_EPOCHS * len(anchor) // _BATCH, _LEAST_STEPS)
+    steps = max(_EPOCHS * len(anchor) // _BATCH, LEAST_STEPS)
     networks = Committee(Network(len(FEATURES), 2 * known.num_relations) for _ in range(_MEMBERS))
     sample = features[::5].flatten(0, 1)
     for network in networks:

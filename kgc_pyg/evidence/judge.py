@@ -5,14 +5,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.evidence.examiner import Examiner, Size
-from kgc_pyg.evidence.network import Committee, Network, fit
+from kgc_pyg.evidence.network import LEAST_STEPS, Committee, Network, fit
 from kgc_pyg.evidence.roles import out_of_role
 
 #: The shortlist that a triple is set beside.
 RIVALS = Size(12, 8)
 _BATCH = 256
 _EPOCHS = 8
-_LEAST_STEPS, _MOST_STEPS = 100, 800
+_MOST_STEPS = 800
 
 
 def two_sided(examiner: Examiner, triples: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def fit_judge(
     features: Tensor, relation: Tensor, truth: Tensor, num_relations: int, members: int = 3
 ) -> Committee:
     judge = Committee(Network(features.size(1), num_relations) for _ in range(members))
-    steps = min(max(_EPOCHS * len(truth) // _BATCH, _LEAST_STEPS), _MOST_STEPS)
+    steps = min(max(_EPOCHS * len(truth) // _BATCH, LEAST_STEPS), _MOST_STEPS)
 
     def loss(network: Network, index: Tensor) -> Tensor:
         odds = log_odds(network, features[index], relation[index])

@@ -45,6 +45,12 @@ def test_the_pretend_device_refuses_what_cuda_refuses(pretend_cuda):
             mistake()
 
 
+@pytest.fixture(autouse=True)
+def rough_probabilities(monkeypatch):
+    monkeypatch.setattr("kgc_pyg.evidence.gaps._EPOCHS", 0)
+    monkeypatch.setattr("kgc_pyg.evidence.gaps.LEAST_STEPS", 3)
+
+
 def typed_graph():
     graph = random_graph()
     graph.node_type, graph.node_type_names = torch.arange(30) % 3, ["a", "b", ""]
