@@ -51,7 +51,7 @@ def work(path: str) -> None:
 
 
 def compare() -> None:
-    rows = {}
+    times = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "graph.pt")
         torch.save(kgc_pyg.read(synthetic.generate(10**6)), path)
@@ -59,10 +59,9 @@ def compare() -> None:
             line = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
             line += [f"--nproc-per-node={count}", __file__, str(path)]
             output = subprocess.check_output(line, env={**os.environ, "OMP_NUM_THREADS": "1"})
-            rows[f"{count} process(es)"] = json.loads(output)
-    one, two = rows.values()
-    two["speedup"] = one["seconds"] / two["seconds"]
-    report("scaling", rows)
+            row = json.loads(output)
+            times.append(row["seconds"])
+            report("scaling", {f"{count} process(es)": {**row, "speedup": times[0] / times[-1]}})
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ Shapes:
 import math
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.nn.fusing import Result, fused
+from kgc_pyg.nn.product import wide_dtype
 
 # Far below any score, yet finite, so that a query with no negative at all gives no NaN.
 _IGNORED = -1e9
@@ -88,6 +88,6 @@ def softmax_loss(
 
 def binary_loss(scores: Tensor, known: Tensor, smoothing: float = 0.0) -> Tensor:
     """ReadE's Equation 5 over all entities, where `known` marks the true ones."""
-    scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+    scores = scores.to(wide_dtype(scores))
     target = known.to(scores.dtype) * (1 - smoothing) + smoothing / scores.size(-1)
     return F.binary_cross_entropy_with_logits(scores, target, reduction="none").mean(dim=-1)

@@ -15,6 +15,11 @@ warnings.filterwarnings(
 _TILE_ROWS, _TILE_COLUMNS = 8, 32
 
 
+def wide_dtype(x: Tensor) -> torch.dtype:
+    """That of `x`, or float32 in place of a narrower type."""
+    return torch.promote_types(x.dtype, torch.float32)
+
+
 def working_dtype(x: Tensor) -> torch.dtype:
     """The type that products with `x` are taken in: its own, or that of an enclosing autocast."""
     device = x.device.type

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.known import KnownTriples
+from kgc_pyg.nn.product import wide_dtype
 from kgc_pyg.nn.scoring import Queries, Scorer
 from kgc_pyg.training.negatives import Batch, NegativeTypes
 from kgc_pyg.training.recipe import Recipe
@@ -115,7 +116,7 @@ class Candidates:
         if (factor := self.recipe.score_factor) != 1:
             positive, negative = factor * positive, factor * negative
             own = None if own is None else factor * own
-        positive = positive.to(torch.promote_types(positive.dtype, torch.float32))
+        positive = positive.to(wide_dtype(positive))
         sampled = len(self.entities) / negative.size(1)
         multiplicity, ratio = sampled if self.recipe.loss == "softmax" else 1.0, None
         if self.log_ratio is not None and batch.negatives is not None:

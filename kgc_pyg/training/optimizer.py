@@ -22,7 +22,7 @@ def _row_totals(rows: Tensor, values: Tensor) -> Tensor:
     return torch.zeros_like(values).index_add_(0, group, values).index_select(0, group)
 
 
-def _worth_a_loop(table: Tensor) -> bool:
+def _suits_row_updates(table: Tensor) -> bool:
     suits = table.is_cpu and table.dtype == torch.float32 and table.dim() == 2
     return suits and table.numel() >= fusing.LEAST_FUSED
 
@@ -64,7 +64,7 @@ class RowAdam:
             options = self._options(name, rate)
             if not grad.is_sparse:
                 _adamw(tensors, grad.contiguous(), step, options)
-            elif _worth_a_loop(parameter):
+            elif _suits_row_updates(parameter):
                 update_rows(tensors, grad, step, not self.recipe.sparse, **options)
             elif self.recipe.sparse:
                 rows = grad._indices()[0]

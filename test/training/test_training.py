@@ -158,6 +158,14 @@ def test_a_compiled_step_gives_the_same_weights(monkeypatch):
     torch.testing.assert_close(*(run.model(*GRAPH.triples()) for run in runs), atol=1e-3, rtol=0)
 
 
+def test_a_score_factor_gives_the_loss_of_a_model_whose_scores_are_that_much_larger():
+    scores, settings = torch.randn(30, 4, 30), {"anchor_negative": True, "precision": "float32"}
+    scaled = Objective(Lookup(scores), GRAPH, Recipe(negatives=6, score_factor=3.0, **settings))
+    larger = Objective(Lookup(3 * scores), GRAPH, Recipe(negatives=6, **settings))
+    batch = scaled.sample(torch.arange(20))
+    torch.testing.assert_close(scaled(batch), larger(batch))
+
+
 def test_the_l2_penalty_is_on_the_query_and_the_answer():
     model = random_model(("distmult", {}, False), GRAPH)
     plain, penalised = (

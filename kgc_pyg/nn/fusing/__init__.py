@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_pyg.nn.product import working_dtype
+from kgc_pyg.nn.product import wide_dtype, working_dtype
 
 #: Below this many numbers in an argument, a loop does not repay the time to load it.
 LEAST_FUSED = 2**18
@@ -85,7 +85,7 @@ def _worth_a_loop(arguments: Sequence[Any]) -> bool:
 
 
 def _with_operators(formula: Callable[..., Result], arguments: Sequence[Any]) -> tuple[Tensor, ...]:
-    dtype = torch.promote_types(arguments[0].dtype, torch.float32)
+    dtype = wide_dtype(arguments[0])
 
     def value(x: Any) -> Any:
         if isinstance(x, Rows):
