@@ -129,7 +129,13 @@ def by_command(work: Path, holdout: float) -> dict[str, list[Any]]:
         "add": ["add", run, work / "new.tsv", "--out", work / "added"],
         "ensemble": ["ensemble", run, work / "complex", "--no-test", "--out", work / "both"],
         "evidence: train": ["train", *data, *settings, "--no-test", "--out", work / "default"],
-        "evidence: explain": ["explain", work / "default", "e1", "r5", "e2"],
+        "evidence: explain": [
+            "explain",
+            work / "default",
+            "--head=e1",
+            "--relation=r5",
+            "--tail=e2",
+        ],
         "evidence: rules": ["rules", work / "default"],
         "evidence: audit": ["audit", work / "default"],
     }
