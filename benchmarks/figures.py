@@ -18,13 +18,13 @@ CAMPUSES = "/education/educational_institution/campuses"
 
 out, store = Path(sys.argv[1]), Store(Path("runs/tables"), quick="--quick" in sys.argv)
 out.mkdir(parents=True, exist_ok=True)
-freebase, wordnet = (store.run(Cell(data, "optice", "optice-short", {}, 0)) for data in PAIR)
+freebase, wordnet = (store.run(Cell(data, "optice", "quick", {}, 0)) for data in PAIR)
 figures = {
     "orbits": plot.orbits(freebase, YALE, [STUDENT, CAMPUSES]),
     "amplitudes": plot.amplitudes(freebase, [STUDENT, CAMPUSES]),
     "phases": plot.phases(wordnet, ["_derivationally_related_form", "_similar_to", "_hypernym"]),
     "learning-curve": plot.learning_curve(freebase),
-    "gates": plot.gates(store.run(Cell("fb15k-237", "reade", "reade-short", {}, 0))),
+    "gates": plot.gates(store.run(Cell("fb15k-237", "reade", "quick", {}, 0))),
 }
 for data in PAIR:
     for draw, name in ((plot.ablations, "reade-short"), (plot.sensitivity, "reade-figure-5")):

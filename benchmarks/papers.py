@@ -48,7 +48,9 @@ _CHECKS = {"validation_triples": 250, "patience": 0}
 _PAPER_LOSS = {"softmax_weight": 0.0, "anchor_negative": False}
 _OPTICE = {**_PAPER_LOSS, "negatives": 1024, "batch_size": 4096, **_CHECKS}
 _OPTICE_SHORT = {"steps": 1500, "batch_size": 1024, "negatives": 512, "hidden_channels": 200}
+_OPTICE_SHORT |= {"reciprocal": False, "degree_power": 0.0, "weight_decay": 0.0, "margin": 6.0}
 _OPTICE_SHORT |= {"validation_triples": 100, "patience": 0}
+_HALF = {"modulation": 0.5}
 _READE = {"hidden_channels": 400, **_CHECKS}
 #: Changes to the default recipe, for each data set, that runs which are compared share.
 BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
@@ -57,7 +59,10 @@ BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
         "fb15k-237": {**_READE, "steps": 1500, "batch_size": 4096, "negatives": 2048},
         "wn18rr": {**_READE, "steps": 1500, "batch_size": 2048, "negatives": 4096},
     },
-    "optice-short": dict.fromkeys(PAIR, _OPTICE_SHORT),
+    "optice-short": {
+        "fb15k-237": {**_OPTICE_SHORT, "lr": 0.05},
+        "wn18rr": {**_OPTICE_SHORT, "lr": 0.1, "scale": 6.0},
+    },
     "reade-short": dict.fromkeys(
         (*PAIR, "umls"), {"steps": 700, "hidden_channels": 100, **_CHECKS}
     ),
@@ -168,9 +173,15 @@ TABLES = {
         [
             Row("pOpticE", "", "poptice", recipe="optice-short"),
             Row("aOpticE", "", "aoptice", recipe="optice-short"),
-            Row("OpticE", "", "optice", recipe="optice-short", seeds=SEEDS),
+            Row("OpticE", "", "optice", _HALF, "optice-short", SEEDS),
             *(
-                Row(f"OpticE, {x}", "", "optice", {**_PAPER_LOSS, "sampling": x}, "optice-short")
+                Row(
+                    f"OpticE, {x}",
+                    "",
+                    "optice",
+                    {**_HALF, **_PAPER_LOSS, "sampling": x},
+                    "optice-short",
+                )
                 for x in ("uniform", "adversarial", "bernoulli")
             ),
         ],

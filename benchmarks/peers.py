@@ -50,6 +50,8 @@ _LONG |= {"dura_weight": 0.0, "relation_weight": 1.0}
 _THIN = {"negatives": 512, "n3_weight": 0.1, "relation_weight": 0.0, "lr": 0.05, "sparse": True}
 _THIN |= {"momentum": 0.5, "anchor_negative": True, "reciprocal": False, "mask_known": False}
 _THIN |= {"degree_power": 0.0}
+_PHASES = {"modulation": 0.5, "reciprocal": False, "degree_power": 0.0, "weight_decay": 0.0}
+_WORDNET = {"hidden_channels": 128, "negatives": 512}
 OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
     "fb15k-237": {
         "complex": [
@@ -59,7 +61,7 @@ OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
             {**_LEAN, "hidden_channels": 64, "steps": 700},
             {**_LONG, "hidden_channels": 100, "steps": 1500},
         ],
-        "optice": [{"hidden_channels": k, "steps": n} for k, n in ((128, 300), (128, 800))],
+        "optice": [{**_PHASES, "lr": 0.05, "hidden_channels": 128, "steps": n} for n in (300, 800)],
     },
     "wn18rr": {
         "complex": [
@@ -67,8 +69,8 @@ OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
             for k, n in ((48, 300), (64, 600), (100, 1500))
         ],
         "optice": [
-            {"hidden_channels": 128, "negatives": 512, **x}
-            for x in ({"steps": 500}, {"steps": 2000, "lr": 0.2, "scale": 4.0, "margin": 3.0})
+            {**_WORDNET, "steps": 500, "lr": 0.1, "scale": 6.0, "margin": 6.0},
+            {**_WORDNET, "steps": 2000},
         ],
     },
 }

@@ -126,7 +126,7 @@ def test_a_short_time_limit_narrows_the_model_unless_the_graph_is_small_or_a_wid
         return choose_recipe("optice", graph, None, *job).model["hidden_channels"]
 
     usual, small = sized(20_000, 300_000), sized(500, 9000)
-    # Half way between 2 and 10 on a log scale gives the geometric mean of 80 and 500.
-    assert [width(usual, {}, x) for x in (0.1, 2, 20**0.5, 10, 600)] == [80, 80, 200, 500, 500]
+    # Half way between 2 and 10 on a log scale gives the geometric mean of 80 and 352.
+    assert [width(usual, {}, x) for x in (0.1, 2, 20**0.5, 10, 600)] == [80, 80, 168, 352, 352]
     assert width(usual, {"hidden_channels": 300}, 1) == 300
     assert choose_recipe("optice", small, core_minutes=0.1) == choose_recipe("optice", small)
