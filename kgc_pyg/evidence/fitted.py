@@ -91,6 +91,6 @@ class Evidence:
     def restored(cls, described: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Evidence:
         mirrors = [Mirror(*values) for values in described["mirrors"]]
         size = Size(*described["shortlist"])
-        committees = {name: Committee.restored(tensors, f"{name}.") for name in _COMMITTEES}
+        committees: dict[str, Any] = {x: Committee.restored(tensors, f"{x}.") for x in _COMMITTEES}
         patterns = Patterns.from_tensors(tensors)
         return cls(patterns, mirrors, size, **committees, report=dict(described))
