@@ -10,8 +10,7 @@ def test_the_page_of_tables_holds_the_recorded_tables(monkeypatch):
     from tables import TABLES, recorded, render
 
     page = (ROOT / "docs/tables.md").read_text(encoding="utf-8")
-    texts = {name: render(table, recorded) for name, table in TABLES.items()}
-    assert [name for name, text in texts.items() if text not in page] == []
+    assert [name for name, table in TABLES.items() if render(table, recorded) not in page] == []
 
 
 def test_a_table_is_trained_once_and_set_beside_the_papers(benchmark_graph, tmp_path):
