@@ -37,7 +37,8 @@ def _torch_threads() -> Any:
 
 def even_shares(size: int) -> list[np.ndarray]:
     """`range(size)` in one run for each of torch's threads."""
-    return np.array_split(np.arange(size), torch.get_num_threads())
+    threads = torch.get_num_threads()
+    return [np.arange(size * i // threads, size * (i + 1) // threads) for i in range(threads)]
 
 
 def on_each_thread(job: Callable[[Any], object], shares: Sequence[Any]) -> None:

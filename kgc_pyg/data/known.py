@@ -12,6 +12,9 @@ from torch import Tensor
 from kgc_pyg.data.graph import Triples
 from kgc_pyg.data.keys import pack
 from kgc_pyg.errors import InputError
+lazy from kgc_pyg.data.masking import shared_mask  # numba is slow to import
+
+_LEAST_COMPILED = 2**16  # pairs of a query and a candidate
 
 
 def both_sides(triples: Triples, num_relations: int) -> Triples:
@@ -82,22 +85,9 @@ class KnownTriples:
 
     def mask(self, anchor: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
         """`[groups, g, n]`: which of `[groups, n]` candidates answer `[groups, g]` queries."""
-        if not anchor.is_cpu or anchor.size(1) < 128:  # fixed shapes, so the host need not wait
+        few = anchor.size(1) < 128 or anchor.numel() * candidates.size(1) < _LEAST_COMPILED
+        if few or not anchor.is_cpu:  # fixed shapes, so the host need not wait
             return self.contains(anchor[..., None], relation[..., None], candidates[:, None])
-        return torch.stack(
-            [self._shared_mask(*group) for group in zip(anchor, relation, candidates)]
-        )
-
-    def _shared_mask(self, anchor: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
-        # A random candidate is in few triples, while a query drawn from the training set often
-        # belongs to a hub, so listing the candidates' triples beats both searching for each pair
-        # and listing the queries' answers.
-        low, high = self.key(candidates, 0), self.key(candidates + 1, 0)
-        column, position = expand(*self._between(low, high))
-        rest = self.keys[position] - low[column]
-        inverse = (rest // self.num_nodes + self.num_relations) % (2 * self.num_relations)
-        queries, row_of = self.key(anchor, relation).unique(return_inverse=True)
-        row, found = find(queries, self.key(rest % self.num_nodes, inverse))
-        mask = anchor.new_zeros(len(queries), len(candidates), dtype=torch.bool)
-        mask[row[found], column[found]] = True
-        return mask.index_select(0, row_of)
+        low = self.key(anchor, relation)
+        queries = torch.stack([low, *self._between(low, low + self.num_nodes)], dim=-1)
+        return torch.stack([shared_mask(self.keys, *group) for group in zip(queries, candidates)])

@@ -32,10 +32,19 @@ def test_known_triples_answer_as_a_set_does(rows):
     assert torch.equal(
         torch.stack(known.among(anchor, relation, some), 1), expected[:, some].nonzero()
     )
-    drawn = torch.tensor([9, 0, 3, 3])
-    for size in (5, 160):  # searching for each pair, and listing the candidates' triples
+    drawn = torch.tensor([9, 0, 3, 3]).repeat(128)
+    for size in (5, 160):  # searching for each pair, and listing the queries' answers
         mask = known.mask(anchor[None, :size], relation[None, :size], drawn[None])
         assert torch.equal(mask[0], expected[:size, drawn])
+
+
+def test_the_mask_of_shared_negatives_at_a_hub():
+    """Entity 0 leads to the even entities, and entity 1 to 65,539, which shares a slot with 3."""
+    tail = torch.cat([torch.arange(0, 70_000, 2), torch.tensor([65_539])])
+    known = KnownTriples(((tail % 2), torch.zeros_like(tail), tail), 70_000, 1)
+    anchor, drawn = torch.arange(256) % 2, torch.tensor([69_999, 65_539, *range(300)])
+    mask = known.mask(anchor[None], 0 * anchor[None], drawn[None])[0]
+    assert torch.equal(mask, torch.where(anchor[:, None] == 0, drawn % 2 == 0, drawn == 65_539))
 
 
 def test_relation_categories():

@@ -16,7 +16,7 @@ from torch import Tensor
 from kgc_pyg.nn.product import wide_dtype, working_dtype
 
 #: Below this many numbers in an argument, a loop does not repay the time to load it.
-LEAST_FUSED = 2**18
+LEAST_FUSED = 2**16
 _FUNCTIONS = SimpleNamespace(
     cos=torch.cos, sin=torch.sin, exp=torch.exp, sigmoid=torch.sigmoid, softplus=F.softplus
 )
