@@ -18,6 +18,7 @@ from kgc_pyg.evidence.network import LEAST_STEPS, Network, fit
 from kgc_pyg.evidence.path_features import NONE
 
 _BATCH = 64
+_DRAWN = 32
 _SMOOTHING = 0.02
 
 
@@ -69,27 +70,58 @@ class Examples:
         rows = slice(None, None, len(self.anchor) // 1000 + 1)
         return self.features[rows][self.candidates[rows] != NONE]
 
+    def drawn(self, rows: Tensor, size: Size) -> tuple[Tensor, Tensor]:
+        """Some columns of each row, and how many each stands for, so that sums are unbiased.
+
+        Answers and the candidates near the top of either part of a shortlist are the likeliest.
+        This is priority sampling (Duffield et al. 2007).
+        """
+        place = torch.cat([torch.arange(x) for x in size])
+        worth = torch.where(self.true[rows], 1, 2 / (place + 2) * (self.candidates[rows] != NONE))
+        priority, columns = (worth / (1 - torch.rand_like(worth))).topk(_DRAWN + 1)
+        worth = worth.gather(1, columns[:, :-1])
+        return columns[:, :-1], torch.where(worth > 0, (priority[:, -1:] / worth).clamp(min=1), 0)
+
     def teach(
-        self, network: Network, chosen: Tensor, epochs: float, lr: float, seconds: float = math.inf
+        self,
+        network: Network,
+        chosen: Tensor,
+        epochs: float,
+        lr: float,
+        seconds: float = math.inf,
+        sample: Size | None = None,
     ) -> None:
-        """Fits on the `chosen` queries: a softmax of each answer against the false candidates."""
+        """Fits on the `chosen` queries: a softmax of each answer against the false candidates.
+
+        Args:
+            sample: The size of the shortlists, to fit on a few candidates of each. That takes a
+                third of the time, and costs about .001 of MRR.
+        """
         rows = (chosen & self.true.any(dim=1)).nonzero()[:, 0]
         if not len(rows):
             return
-        no_rival = self.true | (self.candidates == NONE)
 
         def loss(network: Network, index: Tensor) -> Tensor:
             batch = rows[index]
-            scores = network(self.features[batch], self.relation[batch])
-            rivals = scores.masked_fill(no_rival[batch], -1e9).logsumexp(dim=1, keepdim=True)
+            if sample is None:
+                features, true = self.features[batch], self.true[batch]
+                weight = (self.candidates[batch] != NONE).float()
+            else:
+                columns, weight = self.drawn(batch, sample)
+                flat = batch[:, None] * sum(sample) + columns
+                features = F.embedding(flat, self.features.flatten(0, 1))
+                true = self.true.take(flat)
+            scores = network(features, self.relation[batch])
+            rivals = (scores + weight.clamp(min=1).log()).masked_fill(true | (weight == 0), -1e9)
+            losses = F.softplus(rivals.logsumexp(dim=1, keepdim=True) - scores)
             # A graph with few exceptions would otherwise drive the scores apart without end.
-            real = self.candidates[batch] != NONE
-            mean = (scores * real).sum(dim=1, keepdim=True) / real.sum(dim=1, keepdim=True)
-            losses = F.softplus(rivals - scores) + _SMOOTHING * (scores - mean).relu()
-            return (losses * self.true[batch]).sum() / len(batch)
+            mean = (scores * weight).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True)
+            losses = losses + _SMOOTHING * (scores - mean).relu()
+            return (losses * true * weight).sum() / len(batch)
 
-        steps = max(round(epochs * len(rows) / _BATCH), LEAST_STEPS)
-        fit(network, loss, len(rows), _BATCH, steps, lr, seconds)
+        size, lr = (_BATCH, lr) if sample is None else (2 * _BATCH, 2 * lr)
+        steps = max(round(epochs * len(rows) / size), LEAST_STEPS)
+        fit(network, loss, len(rows), size, steps, lr, seconds)
 
     def mrr(self, scores: Tensor) -> float:
         """Under `[queries, n]` scores. An answer that is not on its shortlist counts as 0."""

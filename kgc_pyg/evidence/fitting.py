@@ -1,10 +1,9 @@
 """Fitting the evidence: mining, practice on hidden training facts, and the validation split."""
 
 import copy
-import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from torch import Tensor
 from kgc_pyg.data.draws import stable_numbers
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
 from kgc_pyg.data.mirrors import mirrored_relations
+from kgc_pyg.evidence.budget import Budget
 from kgc_pyg.evidence.examiner import Examiner, Facts, Size
 from kgc_pyg.evidence.examples import Examples
 from kgc_pyg.evidence.features import FEATURES, columns_of
@@ -23,24 +23,13 @@ from kgc_pyg.evidence.patterns import Patterns
 from kgc_pyg.evidence.ranker import FOLDS, fold_of, rank
 from kgc_pyg.evidence.scorer import Ranked
 from kgc_pyg.nn.scoring import Scorer
-from kgc_pyg.training.parallel import world
 
 MIN_VALIDATION = 30  # triples
-_FULL_EFFORT_SECONDS, _USUAL_FACTS = 140, 100_000  # of one core, from that size up
-_LEAST_EFFORT = 0.05
-_AMPLE_EFFORT = 0.5  # below which there is no practice, and probabilities wait for their first use
 _PARTS = 8  # of the training facts, of which one is hidden at a time
 _NEWCOMERS = 0.015
 # The size of the shortlists, the share of a time limit, and the most queries.
 _PRACTICE_FOR_MODEL, _PRACTICE_ALONE = (Size(16, 48), 0.4, 40_000), (WITHOUT_MODEL, 0.6, 15_000)
 _VALIDATION_QUERIES = 24_000
-
-
-def seconds_wanted(graph: KnowledgeGraph) -> float:
-    """About how long fitting takes at full effort."""
-    size = graph.num_edges / _USUAL_FACTS
-    threads = torch.get_num_threads() * world()[1]
-    return _FULL_EFFORT_SECONDS * min(0.15 + size, max(size / 20, 1)) / threads
 
 
 def mined_evidence(graph: KnowledgeGraph, facts: Facts, effort: float = 1.0) -> Evidence:
@@ -61,24 +50,6 @@ def _columns(rows: Tensor) -> Triples:
     return head, relation, tail
 
 
-@dataclass
-class _Budget:
-    """Turns a time limit into sizes, and into deadlines in case the machine is slow."""
-
-    effort: float = 1.0
-    start: float = field(default_factory=time.perf_counter)
-    seconds: float = math.inf
-
-    @classmethod
-    def of(cls, graph: KnowledgeGraph, seconds: float | None) -> _Budget:
-        if seconds is None:
-            return cls()
-        return cls(min(max(seconds / seconds_wanted(graph), _LEAST_EFFORT), 1.0), seconds=seconds)
-
-    def deadline(self, share: float) -> float:
-        return self.start + share * self.seconds
-
-
 def fit_evidence(
     graph: KnowledgeGraph,
     model: Scorer | None,
@@ -97,7 +68,7 @@ def fit_evidence(
         start: From the run of an earlier form of the graph, in place of the longest steps.
         without: Groups of features that the ranker must not see, for an ablation.
     """
-    budget = _Budget.of(graph, seconds)
+    budget = Budget.of(graph, seconds)
     if start is not None:  # so that the features mean what they did
         budget.effort = min(budget.effort, start.report["effort"])
     show("mining rules")
@@ -111,10 +82,10 @@ def fit_evidence(
 
     examiner = Examiner(facts, evidence.patterns, model)
     blind = [column for group in without for column in columns_of(group)]
-    ample, network = budget.effort >= _AMPLE_EFFORT, None
+    network = None
     if start is not None and start.practised:
         network = next(iter(start.practised))
-    elif model is None or (ample and start is None):
+    elif model is None or (budget.ample and start is None):
         show("practising on hidden training facts")
         network = _practised(graph, evidence, model is not None, blind, budget)
     evidence.practised.extend([] if network is None else [copy.deepcopy(network)])
@@ -128,7 +99,7 @@ def fit_evidence(
     if start is not None and start.gaps:
         evidence.gaps = start.gaps
         evidence.report |= {key: x for key, x in start.report.items() if key.startswith("gaps")}
-    elif ample and time.perf_counter() < budget.deadline(0.85):
+    elif budget.ample and time.perf_counter() < budget.deadline(0.85):
         show("fitting probabilities")
         evidence = with_gaps(graph, evidence, examiner)
     return evidence
@@ -164,7 +135,7 @@ def _holds_mirrors_together(graph: KnowledgeGraph) -> bool:
 
 
 def _practised(
-    graph: KnowledgeGraph, evidence: Evidence, for_model: bool, blind: list[int], budget: _Budget
+    graph: KnowledgeGraph, evidence: Evidence, for_model: bool, blind: list[int], budget: Budget
 ) -> Network | None:
     """A network fitted on hidden training facts, which needs no model and no validation split."""
     size, share, most = _PRACTICE_FOR_MODEL if for_model else _PRACTICE_ALONE
@@ -204,10 +175,10 @@ def _learn_from_validation(
     examiner: Examiner,
     practised: Network | None,
     blind: list[int],
-    budget: _Budget,
+    budget: Budget,
 ) -> None:
     """Gives `evidence` a ranker, if one beats the model on queries that it was not fitted on."""
-    valid, deadline = graph.triples("valid"), budget.deadline(0.6)
+    valid, deadline = graph.triples("valid"), budget.deadline(0.6 if budget.ample else 0.7)
     examples = Examples.joined(
         Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
     )
@@ -219,10 +190,11 @@ def _learn_from_validation(
     first.spread[blind] = torch.inf
     ranker = Committee(copy.deepcopy(first) for _ in range(FOLDS))
     query = examples.anchor, examples.relation
+    epochs, rate = 2 + 2 * budget.effort, 8e-3 if practised is None else 3e-3
+    sample = None if budget.ample else evidence.size
     for i, network in enumerate(ranker):
-        epochs, rate = 2 + 2 * budget.effort, 8e-3 if practised is None else 3e-3
         seconds = (budget.deadline(0.95) - time.perf_counter()) / (FOLDS - i)
-        examples.teach(network, fold_of(*query) != i, epochs, rate, seconds)
+        examples.teach(network, fold_of(*query) != i, epochs, rate, seconds, sample)
 
     scores = rank(ranker, *query, examples.candidates, examples.features, out_of_fold=True)
     alone, ranked = examples.mrr(examples.scores), examples.mrr(scores)

@@ -14,6 +14,7 @@ from kgc_pyg.training.objective import has_fast_bfloat16
 
 LEAST_STEPS = 100
 _HIDDEN = 64
+_BETAS = 0.9, 0.95
 _ROWS = 12_288  # candidates that are scored at once, which stay in the cache
 
 
@@ -103,7 +104,7 @@ def fit(
     Where `steps` would outlast `seconds`, the rate runs its course in fewer, down to `LEAST_STEPS`.
     """
     start = time.perf_counter()
-    optimizer = torch.optim.AdamW(network.parameters(), lr, weight_decay=0.1, fused=True)
+    optimizer = torch.optim.AdamW(network.parameters(), lr, _BETAS, weight_decay=0.1, fused=True)
     order = torch.cat([torch.randperm(size) for _ in range(steps * batch // size + 1)])
     mixed = has_fast_bfloat16(torch.device("cpu"))
     with torch.enable_grad():

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.data.graph import KnowledgeGraph, Triples
+from kgc_pyg.evidence.budget import seconds_reserved
 from kgc_pyg.evidence.examiner import Facts
 from kgc_pyg.evidence.fitted import Evidence, Start
-from kgc_pyg.evidence.fitting import fit_evidence, seconds_wanted
+from kgc_pyg.evidence.fitting import fit_evidence
 from kgc_pyg.evidence.team import led_by_first
 from kgc_pyg.nn.scoring import Scorer
 from kgc_pyg.run.placement import add_facts
@@ -22,7 +23,6 @@ from kgc_pyg.run.stages.progress import step_lines
 from kgc_pyg.training.loop import seeded
 from kgc_pyg.training.parallel import world
 
-_SHARE = 0.5  # of a time limit, at most
 logger = logging.getLogger("kgc_pyg")
 
 
@@ -46,7 +46,7 @@ class EvidenceStage(Stage):
         return "evidence" if self.evidence is None or self.evidence.ranker else ""
 
     def reserved_minutes(self, job: Job) -> float:
-        return min(_SHARE * (job.max_minutes or 0), seconds_wanted(job.graph) / 60)
+        return seconds_reserved(job.graph, 60 * (job.max_minutes or 0)) / 60
 
     def fit(self, job: Job, below: Sequence[Stage], minutes: float | None) -> float:
         start, seconds = time.perf_counter(), None if minutes is None else 60 * minutes
