@@ -12,7 +12,7 @@ from kgc_pyg.training.parallel import world
 _FULL_EFFORT_SECONDS, _USUAL_FACTS = 140, 100_000  # of one core, from that size up
 _LEAST_EFFORT, _AMPLE_EFFORT = 0.05, 0.5
 _SHARE = 0.5  # of a time limit, at most
-_HURRIED = 0.7  # the share of its usual time that an effort takes when time is not ample
+_HURRIED = 0.8  # the share of its usual time that an effort takes when time is not ample
 
 
 def _seconds_wanted(graph: KnowledgeGraph) -> float:

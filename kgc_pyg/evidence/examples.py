@@ -77,7 +77,9 @@ class Examples:
         This is priority sampling (Duffield et al. 2007).
         """
         place = torch.cat([torch.arange(x) for x in size])
-        worth = torch.where(self.true[rows], 1, 2 / (place + 2) * (self.candidates[rows] != NONE))
+        worth = torch.where(
+            self.true[rows], 1, (1 + place / 2) ** -0.5 * (self.candidates[rows] != NONE)
+        )
         priority, columns = (worth / (1 - torch.rand_like(worth))).topk(_DRAWN + 1)
         worth = worth.gather(1, columns[:, :-1])
         return columns[:, :-1], torch.where(worth > 0, (priority[:, -1:] / worth).clamp(min=1), 0)
@@ -121,7 +123,7 @@ class Examples:
 
         size, lr = (_BATCH, lr) if sample is None else (2 * _BATCH, 2 * lr)
         steps = max(round(epochs * len(rows) / size), LEAST_STEPS)
-        fit(network, loss, len(rows), size, steps, lr, seconds)
+        fit(network, loss, len(rows), size, steps, lr, seconds, muon=sample is not None)
 
     def mrr(self, scores: Tensor) -> float:
         """Under `[queries, n]` scores. An answer that is not on its shortlist counts as 0."""

@@ -178,7 +178,7 @@ def _learn_from_validation(
     budget: Budget,
 ) -> None:
     """Gives `evidence` a ranker, if one beats the model on queries that it was not fitted on."""
-    valid, deadline = graph.triples("valid"), budget.deadline(0.6 if budget.ample else 0.7)
+    valid, deadline = graph.triples("valid"), budget.deadline(0.6)
     examples = Examples.joined(
         Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
     )

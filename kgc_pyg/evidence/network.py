@@ -9,12 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding, Linear
+from torch.optim import Optimizer
 
+from kgc_pyg.evidence.muon import Muon
 from kgc_pyg.training.objective import has_fast_bfloat16
 
 LEAST_STEPS = 100
 _HIDDEN = 64
-_BETAS = 0.9, 0.95
+_MUON_RATE = 2.5  # times that of AdamW
 _ROWS = 12_288  # candidates that are scored at once, which stay in the cache
 
 
@@ -98,13 +100,19 @@ def fit(
     steps: int,
     lr: float,
     seconds: float = math.inf,
+    muon: bool = False,
 ) -> None:
     """Minimises `loss`, of the network and the positions of a batch among `size` examples.
 
     Where `steps` would outlast `seconds`, the rate runs its course in fewer, down to `LEAST_STEPS`.
+    With `muon`, that optimiser takes the two layers' matrices, which then need fewer steps.
     """
     start = time.perf_counter()
-    optimizer = torch.optim.AdamW(network.parameters(), lr, _BETAS, weight_decay=0.1, fused=True)
+    matrices = {network.first.weight, network.second.weight} if muon else set()
+    others = [x for x in network.parameters() if x not in matrices]
+    optimizers: list[Optimizer] = [torch.optim.AdamW(others, lr, weight_decay=0.1, fused=True)]
+    if muon:
+        optimizers.append(Muon(matrices, _MUON_RATE * lr))
     order = torch.cat([torch.randperm(size) for _ in range(steps * batch // size + 1)])
     mixed = has_fast_bfloat16(torch.device("cpu"))
     with torch.enable_grad():
@@ -112,10 +120,12 @@ def fit(
             timed = min((time.perf_counter() - start) / max(seconds, 1e-9), step / LEAST_STEPS)
             if (done := max(step / steps, timed)) >= 1:
                 break
-            optimizer.param_groups[0]["lr"] = lr * min(10 * (done + 1 / steps), 1 - done)
             # Inside another autocast, cached weights would outlive the step.
             with torch.autocast("cpu", torch.bfloat16, enabled=mixed, cache_enabled=False):
                 value = loss(network, index)
             value.backward()
-            optimizer.step()
-            optimizer.zero_grad()
+            share = min(10 * (done + 1 / steps), 1 - done)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = share * optimizer.defaults["lr"]
+                optimizer.step()
+                optimizer.zero_grad()
