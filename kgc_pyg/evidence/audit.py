@@ -1,6 +1,7 @@
 """Finding a graph's doubtful facts, each judged by rules and a network that have not seen it."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -23,9 +24,9 @@ from kgc_pyg.training.loop import Trainer
 from kgc_pyg.training.prepare import prepare
 
 MIN_FACTS = 100
-_PARTS = 8
+_PARTS, _MODELS = 8, 4  # a model takes longer than mining, so each serves several parts
 _EFFORT = 0.15
-_MODEL, _QUICK = "complex", {"hidden_channels": 64, "batch_size": 1024, "negatives": 512}
+_MODEL, _QUICK = "complex", {"hidden_channels": 64, "batch_size": 1024, "negatives": 256}
 _EPOCHS, _MOST_STEPS = 14, 3000
 _TRIED, _REPLACEMENT_CONFIDENCE = 3, 0.25
 _EXAMPLES = 4000  # true and false triples each, from one part
@@ -91,10 +92,11 @@ def audit(graph: KnowledgeGraph, wording: Wording, k: int, with_embeddings: bool
     known = KnownTriples(graph.triples("all"), graph.num_nodes, graph.num_relations)
     # A fact's mirror may stay in sight: it is fair evidence that the fact was meant.
     numbers = stable_numbers(facts, graph.entity_names, graph.relation_names, 1, [])
-    parts = []
-    for part in (numbers * _PARTS).long().unique():
-        hidden = (numbers * _PARTS).long() == part
-        model = _quick_model(graph, facts[~hidden]) if with_embeddings else None
+    part_of, parts = (numbers * _PARTS).long(), []
+    model_without = cache(lambda n: _quick_model(graph, facts[part_of * _MODELS // _PARTS != n]))
+    for part in part_of.unique().tolist():
+        hidden = part_of == part
+        model = model_without(part * _MODELS // _PARTS) if with_embeddings else None
         examiner = Examiner(*without_some(graph, facts, hidden, _EFFORT), model)
         triples = facts[hidden]
         sample = torch.randperm(len(triples))[:_EXAMPLES]
