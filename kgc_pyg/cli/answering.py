@@ -56,7 +56,7 @@ def predict(
     form: options.Format = None,
     out: options.OutFile = None,
     overwrite: options.Overwrite = False,
-    device: options.Device = "cpu",
+    device: Annotated[str, Option(help="cpu, cuda or cuda:N.")] = "cpu",
     as_json: options.Json = False,
     *,
     reading: Given,
