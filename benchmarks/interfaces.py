@@ -1,6 +1,6 @@
 """Every interface, in Python and by command, on a generated graph and one ten times its size.
 
-python benchmarks/interfaces.py [python] [commands] [--hub] [--match PATTERN]
+python benchmarks/interfaces.py [models] [layers] [evidence] [--hub] [--match PATTERN]
 
 Both graphs have hubs and a thousand relations or, with `--hub`, twenty relations and one entity
 that is linked to half of the others. They hold out a thousand triples for each split.
@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import synthetic
@@ -30,11 +30,47 @@ from kgc_pyg.transforms import relation_graph
 SIZES, RELATIONS, WIDTH = (6000, 60000), 1000, 64
 SETTINGS = {"steps": 24, "batch_size": 1024, "hidden_channels": WIDTH, "validation_triples": 10}
 _SECONDS = 4  # for the repeats of one call
-Jobs = Iterator[tuple[str, Callable[[], Any]]]
 
 
-def layers(graph: kgc_pyg.KnowledgeGraph) -> Jobs:
+class Job(NamedTuple):
+    """`line` is the same job as a command, where there is one."""
+
+    name: str
+    call: Callable[[], Any]
+    line: Sequence[Any] = ()
+
+
+class Inputs:
+    """A folder of generated files, and their graph."""
+
+    def __init__(self, work: Path, size: int, hub: bool) -> None:
+        work.mkdir()
+        facts = synthetic.generate(size, 20 if hub else RELATIONS)
+        if hub:
+            heads = [f"e{i}" for i in range(1, size, 2)]
+            facts = pd.concat(
+                [facts, pd.DataFrame({"head": heads, "relation": "in", "tail": "hub"})]
+            )
+        self.work, self.file = work, work / "graph.tsv"
+        self.queries, self.new = work / "queries.csv", work / "new.tsv"
+        facts.to_csv(self.file, sep="\t", header=False, index=False)
+        facts[:1000].assign(tail="").to_csv(self.queries, index=False)
+        facts[:5].assign(head="new").to_csv(self.new, sep="\t", index=False)
+
+        self.read = partial(kgc_pyg.read, self.file, holdout=200 / size)
+        self.graph, self.data = self.read(), [self.file, "--holdout", 200 / size]
+        self.train = partial(
+            kgc_pyg.train, self.graph, settings=SETTINGS, test=False, progress=False
+        )
+
+    def train_line(self, out: str, *options: Any) -> list[Any]:
+        settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
+        return ["train", *self.data, *settings, *options, "--no-test", "--out", self.work / out]
+
+
+def layers(inputs: Inputs) -> Iterator[Job]:
     """A forward and a backward pass of each."""
+    graph = inputs.graph
     edges = EntityGraph.of(graph.triples(), graph.num_nodes, graph.num_relations).edge_index
     pairs = relation_graph(graph.edge_index, graph.edge_type)
     x, h = (torch.randn(n, WIDTH, requires_grad=True) for n in (graph.num_nodes, RELATIONS))
@@ -50,108 +86,71 @@ def layers(graph: kgc_pyg.KnowledgeGraph) -> Jobs:
         "ConvTransE": partial(nn.ConvTransE(WIDTH), h[:512].detach(), h[:512].detach(), x),
         "ContrastiveLoss": lambda: nn.ContrastiveLoss()(*views, torch.arange(32)),
     }
-    yield "relation graph", partial(relation_graph, graph.edge_index, graph.edge_type)
+    yield Job("relation graph", partial(relation_graph, graph.edge_index, graph.edge_type))
     for name, call in calls.items():
         grad = torch.randn_like(call())
-        yield name, lambda call=call, grad=grad: call().backward(grad)
+        yield Job(name, lambda call=call, grad=grad: call().backward(grad))
 
 
-def in_python(work: Path, holdout: float) -> Jobs:
-    yield "read", partial(kgc_pyg.read, work / "graph.tsv", holdout=0)
-    yield "read and split", partial(kgc_pyg.read, work / "graph.tsv", holdout=holdout)
-    graph, runs = kgc_pyg.read(work / "graph.tsv", holdout=holdout), {}
-    yield "inspect", partial(kgc_pyg.inspect, graph)
+def answers(inputs: Inputs, run: kgc_pyg.Run, folder: Path) -> Iterator[Job]:
+    """What every run does, with evidence or without."""
+    yield Job("load", partial(kgc_pyg.load, folder))
+    yield Job("save", partial(run.save, f"{folder}-saved", overwrite=True))
+    yield Job(
+        "evaluate", partial(run.evaluate, by="relation"), ["evaluate", folder, "--by=relation"]
+    )
+    line = ["predict", folder, "--head=e1", "--relation=r5"]
+    yield Job("predict one", partial(run.predict, "e1", "r5"), line)
+    yield Job("predict one relation", partial(run.predict, "e1", None, "e2"))
+    line = ["predict", folder, "--queries", inputs.queries]
+    yield Job("predict 1,000", partial(run.predict, queries=inputs.queries), line)
+    line = ["add", folder, inputs.new, "--out", f"{folder}-added"]
+    yield Job("add", partial(run.add_entities, inputs.new), line)
+    yield Job(
+        "discover", partial(run.discover, "r5"), ["predict", folder, "--discover", "--relation=r5"]
+    )
 
-    def train(name: str) -> kgc_pyg.Run:
-        runs[name] = kgc_pyg.train(graph, name, settings=SETTINGS, test=False, progress=False)
-        return runs[name]
 
+def models(inputs: Inputs) -> Iterator[Job]:
+    yield Job("read", partial(inputs.read, holdout=0))
+    yield Job("read and split", inputs.read)
+    yield Job("inspect", partial(kgc_pyg.inspect, inputs.graph), ["inspect", *inputs.data])
     for name in MODELS:
-        yield f"train {name}", partial(train, name)
-    run = runs.get("optice") or train("optice")
-    yield "evaluate", partial(run.evaluate, by="relation")
-    yield "save", partial(run.save, work / "saved", overwrite=True)
-    yield "load", partial(kgc_pyg.load, work / "saved")
-    yield "predict one", partial(run.predict, "e1", "r5")
-    yield "predict one relation", partial(run.predict, "e1", None, "e2")
-    yield "predict 1,000", partial(run.predict, queries=work / "queries.csv")
-    yield (
-        "predict 1,000 in role",
-        partial(run.predict, queries=work / "queries.csv", seen_in_role=True),
-    )
-    yield "score all triples", partial(run.score, work / "graph.tsv")
-    yield "discover", run.discover
-    yield "calibrate", run.calibrate
-    yield "export", partial(run.export, work / "vectors", overwrite=True)
-    yield "add", partial(run.add_entities, work / "new.tsv")
-    yield (
-        "ensemble",
-        partial(kgc_pyg.ensemble, [run, runs.get("complex") or train("complex")], test=False),
-    )
-    yield from layers(graph)
+        line = inputs.train_line(f"trained-{name}", "--model", name)
+        yield Job(f"train {name}", partial(inputs.train, name), line)
+    work = inputs.work
+    folder, second = folders = work / "optice", work / "complex"
+    run, _ = members = [inputs.train(x.name, out=x) for x in folders]
+    yield from answers(inputs, run, folder)
+    in_role = partial(run.predict, queries=inputs.queries, seen_in_role=True)
+    yield Job("predict 1,000 in role", in_role)
+    yield Job("score all triples", partial(run.score, inputs.file))
+    yield Job("calibrate", run.calibrate, ["calibrate", folder])
+    line = ["export", folder, "--out", work / "exported"]
+    yield Job("export", partial(run.export, work / "vectors", overwrite=True), line)
+    line = ["ensemble", folder, second, "--no-test", "--out", work / "both"]
+    yield Job("ensemble", partial(kgc_pyg.ensemble, members, test=False), line)
 
 
-def with_evidence(work: Path, holdout: float) -> Jobs:
-    graph, runs = kgc_pyg.read(work / "graph.tsv", holdout=holdout), {}
-
-    def train(name: str, **options: Any) -> kgc_pyg.Run:
-        runs[name] = kgc_pyg.train(graph, test=False, progress=False, **options)
-        return runs[name]
-
-    yield "evidence: train", partial(train, "default", settings=SETTINGS)
-    run = runs.get("default") or train("default", settings=SETTINGS)
-    yield "evidence: evaluate", run.evaluate
-    yield "evidence: predict one", partial(run.predict, "e1", "r5", explain=True, probability=True)
-    yield "evidence: predict 1,000", partial(run.predict, queries=work / "queries.csv")
-    yield "evidence: explain", partial(run.explain, "e1", "r5", "e2")
-    yield "evidence: rules", run.rules
-    yield "evidence: discover", partial(run.discover, "r5")
-    yield "evidence: add", partial(run.add_entities, work / "new.tsv")
-    yield "evidence: warm start", partial(train, "warm", start_from=run, settings={"steps": 24})
-    yield "evidence: audit", run.audit
+def evidence(inputs: Inputs) -> Iterator[Job]:
+    yield Job("train", inputs.train, inputs.train_line("trained"))
+    folder = inputs.work / "default"
+    run = inputs.train(out=folder)
+    yield from answers(inputs, run, folder)
+    reasoned = partial(run.predict, "e1", "r5", explain=True, probability=True)
+    yield Job("predict one with reasons", reasoned)
+    line = ["explain", folder, "--head=e1", "--relation=r5", "--tail=e2"]
+    yield Job("explain", partial(run.explain, "e1", "r5", "e2"), line)
+    yield Job("rules", run.rules, ["rules", folder])
+    line = inputs.train_line("warm", "--start-from", folder)
+    yield Job("warm start", partial(inputs.train, start_from=run), line)
+    yield Job("audit", run.audit, ["audit", folder])
+    line = ["report", folder, "--no-audit", "--out", inputs.work / "report.html"]
+    page = partial(run.report, inputs.work / "page.html", audit=False, overwrite=True)
+    yield Job("report", page, line)
 
 
-def by_command(work: Path, holdout: float) -> dict[str, list[Any]]:
-    data = [work / "graph.tsv", "--holdout", holdout]
-    settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
-    run = work / "optice"
-    return {
-        "inspect": ["inspect", *data],
-        **{
-            f"train {x}": ["train", *data, "--model", x, *settings, "--no-test", "--out", work / x]
-            for x in MODELS
-        },
-        "evaluate": ["evaluate", run, "--by", "relation"],
-        "predict one": ["predict", run, "--head", "e1", "--relation", "r5"],
-        "predict 1,000": ["predict", run, "--queries", work / "queries.csv"],
-        "calibrate": ["calibrate", run],
-        "export": ["export", run, "--out", work / "exported"],
-        "add": ["add", run, work / "new.tsv", "--out", work / "added"],
-        "ensemble": ["ensemble", run, work / "complex", "--no-test", "--out", work / "both"],
-        "evidence: train": ["train", *data, *settings, "--no-test", "--out", work / "default"],
-        "evidence: explain": [
-            "explain",
-            work / "default",
-            "--head=e1",
-            "--relation=r5",
-            "--tail=e2",
-        ],
-        "evidence: rules": ["rules", work / "default"],
-        "evidence: audit": ["audit", work / "default"],
-    }
-
-
-def prepared(work: Path, size: int, hub: bool) -> tuple[Path, float]:
-    """A folder of input files, and the share to hold out."""
-    work.mkdir()
-    facts = synthetic.generate(size, 20 if hub else RELATIONS)
-    if hub:
-        spokes = {"head": [f"e{i}" for i in range(1, size, 2)], "relation": "in", "tail": "hub"}
-        facts = pd.concat([facts, pd.DataFrame(spokes)])
-    facts.to_csv(work / "graph.tsv", sep="\t", header=False, index=False)
-    facts[:1000].assign(tail="").to_csv(work / "queries.csv", index=False)
-    facts[:5].assign(head="new").to_csv(work / "new.tsv", sep="\t", index=False)
-    return work, 200 / size
+GROUPS = {group.__name__: group for group in (models, layers, evidence)}
 
 
 def note(name: str, times: Sequence[float], gib: Sequence[float]) -> None:
@@ -159,24 +158,23 @@ def note(name: str, times: Sequence[float], gib: Sequence[float]) -> None:
     report("interfaces", {name: row})
 
 
-def sweep(ways: list[str], hub: bool, pattern: str) -> None:
+def sweep(group: str, hub: bool, pattern: str) -> None:
     """The sizes take turns, so that a slow spell of the machine meets both."""
-    prefix = "hub, " * hub
     with tempfile.TemporaryDirectory() as folder:
-        inputs = [prepared(Path(folder, str(size)), size, hub) for size in SIZES]
-        for group in (in_python, with_evidence) if "python" in ways else ():
-            for pair in zip(*(group(*x) for x in inputs)):
-                names, jobs = zip(*pair)
-                if re.search(pattern, names[0]):
-                    first, gib = zip(*map(measured, jobs))
-                    turns = min(round(_SECONDS / sum(first)) + (sum(first) < 15 * _SECONDS), 15)
-                    again = ([seconds(job, 1, 0) for job in jobs] for _ in range(turns))
-                    note(f"{prefix}python: {names[0]}", [min(x) for x in zip(first, *again)], gib)
-        for pair in zip(*(by_command(*x).items() for x in inputs)) if "commands" in ways else ():
-            if re.search(pattern, pair[0][0]):
-                costs = [command(*line) for _, line in pair]
+        inputs = [Inputs(Path(folder, str(size)), size, hub) for size in SIZES]
+        for pair in zip(*map(GROUPS[group], inputs)):
+            (name, _), calls, lines = zip(*pair)
+            if not re.search(pattern, name):
+                continue
+            name = f"{'hub, ' * hub}{group}: {name}"
+            first, gib = zip(*map(measured, calls))
+            turns = min(round(_SECONDS / sum(first)) + (sum(first) < 15 * _SECONDS), 15)
+            again = ([seconds(call, 1, 0) for call in calls] for _ in range(turns))
+            note(f"{name}, in Python", [min(x) for x in zip(first, *again)], gib)
+            if lines[0]:
+                costs = [command(*line) for line in lines]
                 times, gib = ([x[key] for x in costs] for key in ("wall_seconds", "peak_gib"))
-                note(f"{prefix}command: {pair[0][0]}", times, gib)
+                note(f"{name}, by command", times, gib)
 
 
 def starts() -> None:
@@ -193,11 +191,11 @@ def starts() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ways", nargs="*", choices=["python", "commands"])
+    parser.add_argument("groups", nargs="*", choices=GROUPS)
     parser.add_argument("--hub", action="store_true")
     parser.add_argument("--match", default="", help="only jobs whose name has this pattern")
     arguments = parser.parse_args()
-    ways = arguments.ways or ["python", "commands"]
-    if "commands" in ways:
+    if not arguments.groups:
         starts()
-    sweep(ways, arguments.hub, arguments.match)
+    for group in arguments.groups or GROUPS:
+        sweep(group, arguments.hub, arguments.match)
