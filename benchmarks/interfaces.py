@@ -125,7 +125,7 @@ def models(inputs: Inputs) -> Iterator[Job]:
     in_role = partial(run.predict, queries=inputs.queries, seen_in_role=True)
     yield Job("predict 1,000 in role", in_role)
     yield Job("score all triples", partial(run.score, inputs.file))
-    yield Job("calibrate", run.calibrate, ["calibrate", folder])
+    yield Job("calibrate", lambda: kgc_pyg.load(folder).calibrate(), ["calibrate", folder])
     line = ["export", folder, "--out", work / "exported"]
     yield Job("export", partial(run.export, work / "vectors", overwrite=True), line)
     line = ["ensemble", folder, second, "--no-test", "--out", work / "both"]
