@@ -106,9 +106,8 @@ def answers(inputs: Inputs, run: kgc_pyg.Run, folder: Path) -> Iterator[Job]:
     yield Job("predict 1,000", partial(run.predict, queries=inputs.queries), line)
     line = ["add", folder, inputs.new, "--out", f"{folder}-added"]
     yield Job("add", partial(run.add_entities, inputs.new), line)
-    yield Job(
-        "discover", partial(run.discover, "r5"), ["predict", folder, "--discover", "--relation=r5"]
-    )
+    line = ["predict", folder, "--discover", "--relation=r5"]
+    yield Job("discover", partial(run.discover, "r5"), line)
 
 
 def models(inputs: Inputs) -> Iterator[Job]:
@@ -122,6 +121,7 @@ def models(inputs: Inputs) -> Iterator[Job]:
     folder, second = folders = work / "optice", work / "complex"
     run, _ = members = [inputs.train(x.name, out=x) for x in folders]
     yield from answers(inputs, run, folder)
+    yield Job("discover all", run.discover, ["predict", folder, "--discover"])
     in_role = partial(run.predict, queries=inputs.queries, seen_in_role=True)
     yield Job("predict 1,000 in role", in_role)
     yield Job("score all triples", partial(run.score, inputs.file))

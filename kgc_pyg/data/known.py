@@ -67,10 +67,14 @@ class KnownTriples:
         start = torch.searchsorted(self.keys, low)
         return start, torch.searchsorted(self.keys, high) - start
 
+    def _answers(self, anchor: Tensor, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each query's key for the answer 0, and the start and number of its keys."""
+        low = self.key(anchor, relation)
+        return low, *self._between(low, low + self.num_nodes)
+
     def count(self, anchor: Tensor, relation: Tensor) -> Tensor:
         """How many answers each query has."""
-        low = self.key(anchor, relation)
-        return self._between(low, low + self.num_nodes)[1]
+        return self._answers(anchor, relation)[2]
 
     def contains(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """Whether each answer is known. The arguments broadcast."""
@@ -88,6 +92,5 @@ class KnownTriples:
         few = anchor.size(1) < 128 or anchor.numel() * candidates.size(1) < _LEAST_COMPILED
         if few or not anchor.is_cpu:  # fixed shapes, so the host need not wait
             return self.contains(anchor[..., None], relation[..., None], candidates[:, None])
-        low = self.key(anchor, relation)
-        queries = torch.stack([low, *self._between(low, low + self.num_nodes)], dim=-1)
+        queries = torch.stack(self._answers(anchor, relation), dim=-1)
         return torch.stack([shared_mask(self.keys, *group) for group in zip(queries, candidates)])

@@ -1,7 +1,6 @@
 """Finding a graph's doubtful facts, each judged by rules and a network that have not seen it."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 from torch import Tensor
@@ -84,6 +83,18 @@ def _quick_model(graph: KnowledgeGraph, triples: Tensor) -> Scorer:
     return scorer(model)
 
 
+def _examined(examiner: Examiner, triples: Tensor, facts: Tensor, known: KnownTriples) -> _Part:
+    """The evidence for `triples`, which `examiner` has not seen, and for some made-up ones."""
+    sample = torch.randperm(len(triples))[:_EXAMPLES]
+    false = _swapped(triples[sample], facts)
+    false = torch.cat([false, senseless(examiner, triples[sample[::6]])])
+    false = false[~known.contains(*false.T)]
+    features = two_sided(examiner, torch.cat([triples, false]))
+    rows = torch.cat([sample, torch.arange(len(triples), len(features))])
+    examples = features[rows], torch.cat([triples, false])[rows, 1], rows < len(triples)
+    return _Part(examiner, triples, features[: len(triples)], examples)
+
+
 def audit(graph: KnowledgeGraph, wording: Wording, k: int, with_embeddings: bool) -> list[Doubt]:
     """The `k` most doubtful facts of any split. Use it with no gradients, and torch seeded."""
     facts = graph.rows("all")
@@ -93,20 +104,12 @@ def audit(graph: KnowledgeGraph, wording: Wording, k: int, with_embeddings: bool
     # A fact's mirror may stay in sight: it is fair evidence that the fact was meant.
     numbers = stable_numbers(facts, graph.entity_names, graph.relation_names, 1, [])
     part_of, parts = (numbers * _PARTS).long(), []
-    model_without = cache(lambda n: _quick_model(graph, facts[part_of * _MODELS // _PARTS != n]))
-    for part in part_of.unique().tolist():
-        hidden = part_of == part
-        model = model_without(part * _MODELS // _PARTS) if with_embeddings else None
-        examiner = Examiner(*without_some(graph, facts, hidden, _EFFORT), model)
-        triples = facts[hidden]
-        sample = torch.randperm(len(triples))[:_EXAMPLES]
-        false = _swapped(triples[sample], facts)
-        false = torch.cat([false, senseless(examiner, triples[sample[::6]])])
-        false = false[~known.contains(*false.T)]
-        features = two_sided(examiner, torch.cat([triples, false]))
-        rows = torch.cat([sample, torch.arange(len(triples), len(features))])
-        examples = features[rows], torch.cat([triples, false])[rows, 1], rows < len(triples)
-        parts.append(_Part(examiner, triples, features[: len(triples)], examples))
+    group_of = part_of * _MODELS // _PARTS
+    for group in group_of.unique():
+        model = _quick_model(graph, facts[group_of != group]) if with_embeddings else None
+        for part in part_of[group_of == group].unique():
+            examiner = Examiner(*without_some(graph, facts, part_of == part, _EFFORT), model)
+            parts.append(_examined(examiner, facts[part_of == part], facts, known))
 
     judges = [
         fit_judge(*map(torch.cat, zip(*(x.examples for x in half))), graph.num_relations, 1)  # type: ignore[call-arg, arg-type]

@@ -34,8 +34,8 @@ class Budget:
 
     Attributes:
         effort: Scales the work, up to 1.
-        ample: If not, there is no practice, the ranker learns from a sample of each shortlist, and
-            probabilities wait for their first use.
+        ample: If not, there is no practice, a new ranker learns from a sample of each shortlist,
+            and probabilities wait for their first use.
     """
 
     effort: float = 1.0

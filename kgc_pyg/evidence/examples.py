@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -18,6 +18,7 @@ from kgc_pyg.evidence.network import LEAST_STEPS, Network, fit
 from kgc_pyg.evidence.path_features import NONE
 
 _BATCH = 64
+_QUICK_BATCH, _QUICK_RATE = 128, 0.016
 _DRAWN = 32
 _SMOOTHING = 0.02
 
@@ -85,48 +86,63 @@ class Examples:
         return columns[:, :-1], torch.where(worth > 0, (priority[:, -1:] / worth).clamp(min=1), 0)
 
     def teach(
-        self,
-        network: Network,
-        chosen: Tensor,
-        epochs: float,
-        lr: float,
-        seconds: float = math.inf,
-        sample: Size | None = None,
+        self, network: Network, chosen: Tensor, epochs: float, lr: float, seconds: float = math.inf
     ) -> None:
-        """Fits on the `chosen` queries: a softmax of each answer against the false candidates.
-
-        Args:
-            sample: The size of the shortlists, to fit on a few candidates of each. That takes a
-                third of the time, and costs about .001 of MRR.
-        """
-        rows = (chosen & self.true.any(dim=1)).nonzero()[:, 0]
-        if not len(rows):
-            return
+        """Fits on the whole shortlists of the `chosen` queries."""
+        rows = self._answered(chosen)
 
         def loss(network: Network, index: Tensor) -> Tensor:
             batch = rows[index]
-            if sample is None:
-                features, true = self.features[batch], self.true[batch]
-                weight = (self.candidates[batch] != NONE).float()
-            else:
-                columns, weight = self.drawn(batch, sample)
-                flat = batch[:, None] * sum(sample) + columns
-                features = F.embedding(flat, self.features.flatten(0, 1))
-                true = self.true.take(flat)
-            scores = network(features, self.relation[batch])
-            rivals = (scores + weight.clamp(min=1).log()).masked_fill(true | (weight == 0), -1e9)
-            losses = F.softplus(rivals.logsumexp(dim=1, keepdim=True) - scores)
-            # A graph with few exceptions would otherwise drive the scores apart without end.
-            mean = (scores * weight).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True)
-            losses = losses + _SMOOTHING * (scores - mean).relu()
-            return (losses * true * weight).sum() / len(batch)
+            scores = network(self.features[batch], self.relation[batch])
+            return _loss(scores, self.true[batch], (self.candidates[batch] != NONE).float())
 
-        size, lr = (_BATCH, lr) if sample is None else (2 * _BATCH, 2 * lr)
-        steps = max(round(epochs * len(rows) / size), LEAST_STEPS)
-        fit(network, loss, len(rows), size, steps, lr, seconds, muon=sample is not None)
+        _fit(network, loss, len(rows), _BATCH, epochs, lr, seconds, muon=False)
+
+    def teach_quickly(
+        self, network: Network, chosen: Tensor, epochs: float, size: Size, seconds: float = math.inf
+    ) -> None:
+        """Fits a new network on a few candidates of each shortlist, in fewer and larger steps."""
+        rows = self._answered(chosen)
+
+        def loss(network: Network, index: Tensor) -> Tensor:
+            batch = rows[index]
+            columns, weight = self.drawn(batch, size)
+            flat = batch[:, None] * sum(size) + columns
+            scores = network(F.embedding(flat, self.features.flatten(0, 1)), self.relation[batch])
+            return _loss(scores, self.true.take(flat), weight)
+
+        _fit(network, loss, len(rows), _QUICK_BATCH, epochs, _QUICK_RATE, seconds, muon=True)
+
+    def _answered(self, chosen: Tensor) -> Tensor:
+        return (chosen & self.true.any(dim=1)).nonzero()[:, 0]
 
     def mrr(self, scores: Tensor) -> float:
         """Under `[queries, n]` scores. An answer that is not on its shortlist counts as 0."""
         rivals = -scores.masked_fill(self.true, -torch.inf).sort(dim=1, descending=True).values
         above, up_to = (torch.searchsorted(rivals, -scores, right=x) for x in (False, True))
         return ((2 / (2 + above + up_to))[self.true].sum() / self.hidden.sum()).item()
+
+
+def _loss(scores: Tensor, true: Tensor, weight: Tensor) -> Tensor:
+    """A softmax of each answer against the false candidates, which count by their `weight`."""
+    rivals = (scores + weight.clamp(min=1).log()).masked_fill(true | (weight == 0), -1e9)
+    losses = F.softplus(rivals.logsumexp(dim=1, keepdim=True) - scores)
+    # A graph with few exceptions would otherwise drive the scores apart without end.
+    mean = (scores * weight).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True)
+    losses = losses + _SMOOTHING * (scores - mean).relu()
+    return (losses * true * weight).sum() / len(scores)
+
+
+def _fit(
+    network: Network,
+    loss: Callable[[Network, Tensor], Tensor],
+    count: int,
+    batch: int,
+    epochs: float,
+    lr: float,
+    seconds: float,
+    muon: bool,
+) -> None:
+    if count:
+        steps = max(round(epochs * count / batch), LEAST_STEPS)
+        fit(network, loss, count, batch, steps, lr, seconds, muon=muon)

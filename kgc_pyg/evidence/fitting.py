@@ -191,10 +191,12 @@ def _learn_from_validation(
     ranker = Committee(copy.deepcopy(first) for _ in range(FOLDS))
     query = examples.anchor, examples.relation
     epochs, rate = 2 + 2 * budget.effort, 8e-3 if practised is None else 3e-3
-    sample = None if budget.ample else evidence.size
     for i, network in enumerate(ranker):
         seconds = (budget.deadline(0.95) - time.perf_counter()) / (FOLDS - i)
-        examples.teach(network, fold_of(*query) != i, epochs, rate, seconds, sample)
+        if budget.ample or practised is not None:
+            examples.teach(network, fold_of(*query) != i, epochs, rate, seconds)
+        else:
+            examples.teach_quickly(network, fold_of(*query) != i, epochs, evidence.size, seconds)
 
     scores = rank(ranker, *query, examples.candidates, examples.features, out_of_fold=True)
     alone, ranked = examples.mrr(examples.scores), examples.mrr(scores)

@@ -25,13 +25,13 @@ class Muon(torch.optim.Optimizer):
     """For matrices with no more rows than columns."""
 
     def __init__(self, matrices: Iterable[Tensor], lr: float) -> None:
-        super().__init__(list(matrices), {"lr": lr})
+        super().__init__(matrices := list(matrices), {"lr": lr})
+        self.state.update({matrix: {"mean": torch.zeros_like(matrix)} for matrix in matrices})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for matrix in group["params"]:
-            mean = self.state[matrix].setdefault("mean", torch.zeros_like(matrix))
-            mean.lerp_(matrix.grad, 1 - _MOMENTUM)
+            mean = self.state[matrix]["mean"].lerp_(matrix.grad, 1 - _MOMENTUM)
             change = _orthogonalised(matrix.grad.lerp(mean, _MOMENTUM))
             matrix.sub_(change + _DECAY * matrix, alpha=group["lr"])

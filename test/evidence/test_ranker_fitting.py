@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 
@@ -9,6 +11,7 @@ from kgc_pyg.evidence.muon import Muon
 from kgc_pyg.evidence.network import Network
 
 SIZE = Size(64, 48)
+QUICKLY = partial(Examples.teach_quickly, size=SIZE)
 
 
 def examples(queries):
@@ -28,10 +31,10 @@ def test_drawn_candidates_stand_for_the_whole_shortlist():
     assert torch.allclose(mean, (lists.candidates[0] >= 0).float(), atol=0.06)
 
 
-@pytest.mark.parametrize("sample", [None, SIZE])
-def test_a_ranker_finds_the_feature_that_decides(sample):
+@pytest.mark.parametrize("teach", [partial(Examples.teach, lr=8e-3), QUICKLY])
+def test_a_ranker_finds_the_feature_that_decides(teach):
     lists, network = examples(1500), Network(70, 1)
-    lists.teach(network, torch.arange(1500) < 1400, 4, 8e-3, sample=sample)
+    teach(lists, network, torch.arange(1500) < 1400, 4)
     scores = network(lists.features[1400:, :-10], lists.relation[1400:])
     assert lists.true[1400:].gather(1, scores.topk(5).indices).sum() > 80  # 5 by chance
 
