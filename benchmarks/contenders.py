@@ -24,16 +24,20 @@ class TimeUp(Exception):
 
 
 class Clock:
-    """Seconds since the process was launched, less those spent in saving weights."""
+    """Seconds since the process was launched, less those spent in saving weights.
 
-    def __init__(self, folder: Path, launched: float, limit: float, first: float) -> None:
-        self.folder, self.launched, self.limit, self.due = folder, launched, limit, first
+    With no time of launch, they are seconds of the processor, which other jobs do not take away.
+    """
+
+    def __init__(self, folder: Path, launched: float | None, limit: float, first: float) -> None:
+        self.folder, self.launched, self.limit, self.due = folder, launched or 0.0, limit, first
+        self.time = time.time if launched else time.process_time
 
     def tick(self, weights: Callable[[], dict[str, Any]], force: bool = False) -> None:
-        now = time.time() - self.launched
+        now = self.time() - self.launched
         if force or now >= min(self.due, self.limit):
             torch.save(weights(), self.folder / f"{now:09.2f}.pt")
-            self.launched, self.due = time.time() - now, 1.3 * now
+            self.launched, self.due = self.time() - now, 1.3 * now
         if now >= self.limit:
             raise TimeUp
 

@@ -78,17 +78,22 @@ TRIALS, TRIAL_SECONDS = 30, 60
 TITLES = {"complex": "kgc_pyg ComplEx", "optice": "kgc_pyg OpticE"}
 
 
-def race(data: str, job: dict[str, Any], limit: float, first: float = 4.0) -> dict[str, Any]:
-    """Runs one contender, and measures the weights that it left from `first` seconds on."""
+def race(data: str, job: dict[str, Any], limit: float, trial: bool = False) -> dict[str, Any]:
+    """Runs one contender, and measures the weights that it left.
+
+    A `trial` has its seconds of one processor, and only its second half is measured.
+    """
     graph = resolve(data)
     with tempfile.TemporaryDirectory() as folder:
         shared = {split: graph.rows(split) for split in ("train", "valid", "test")}
         shared |= {"name": data, "entities": graph.num_nodes, "relations": graph.num_relations}
         torch.save(shared, Path(folder, "data"))
-        order = json.dumps({**job, "limit": limit, "first": first, "launched": time.time()})
+        first, launched = (limit / 2, None) if trial else (4.0, time.time())
+        order = json.dumps({**job, "limit": limit, "first": first, "launched": launched})
+        threads = {"OMP_NUM_THREADS": "1"} if trial else {}
         output, cost = watched(
             [sys.executable, Path(__file__).with_name("contenders.py"), order, folder],
-            env={**os.environ, "THP_MEM_ALLOC_ENABLE": "1", "PYSTOW_HOME": folder},
+            env={**os.environ, "THP_MEM_ALLOC_ENABLE": "1", "PYSTOW_HOME": folder} | threads,
         )
         curve = []
         for path in sorted(Path(folder).glob("*.pt")):
@@ -120,7 +125,7 @@ def search(data: str) -> None:
         for number in range(TRIALS):
             if number == len(trials):
                 params = suggest(study, space, number) if number else {x: job[x] for x in space}
-                curve = race(data, job | params, TRIAL_SECONDS, first=TRIAL_SECONDS / 2)["curve"]
+                curve = race(data, job | params, TRIAL_SECONDS, trial=True)["curve"]
                 trials.append({"params": params, "value": max(mrr for _, mrr in curve)})
                 report("peer_search", {f"{data}: {name}": {"trials": trials}}, show=False)
             study.add_trial(optuna.trial.create_trial(distributions=space, **trials[number]))
