@@ -1,6 +1,6 @@
 """One contender of `peers.py`, in a process of its own that imports only what it needs.
 
-No contender validates. Each leaves its weights in a folder from time to time, with the clock
+No model validates itself. Each leaves its weights in a folder from time to time, with the clock
 stopped, and `peers.py` measures them all with one evaluator.
 """
 
@@ -9,6 +9,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +25,29 @@ class TimeUp(Exception):
 
 
 class Clock:
-    """Seconds since the process was launched, less those spent in saving weights.
+    """The processor's seconds since launch, less those spent in saving weights.
 
-    With no time of launch, they are seconds of the processor, which other jobs do not take away.
+    On one thread they are an idle machine's wall time, and other jobs do not sway them.
     """
 
-    def __init__(self, folder: Path, launched: float | None, limit: float, first: float) -> None:
-        self.folder, self.launched, self.limit, self.due = folder, launched or 0.0, limit, first
-        self.time = time.time if launched else time.process_time
+    def __init__(self, folder: Path, limit: float, trial: bool) -> None:
+        self.folder, self.limit, self.trial = folder, limit, trial
+        self.due, self.stopped = limit / 2 if trial else 4.0, 0.0
 
-    def tick(self, weights: Callable[[], dict[str, Any]], force: bool = False) -> None:
-        now = self.time() - self.launched
-        if force or now >= min(self.due, self.limit):
+    def tick(self, weights: Callable[[], dict[str, Any]]) -> None:
+        now = time.process_time() - self.stopped
+        if now >= min(self.due, self.limit):
             torch.save(weights(), self.folder / f"{now:09.2f}.pt")
-            self.launched, self.due = self.time() - now, 1.3 * now
+            self.stopped, self.due = time.process_time() - now, 1.3 * now
         if now >= self.limit:
             raise TimeUp
+
+    def per_query(self, ranking: Callable[[], Any], queries: int) -> float:
+        """The seconds that a contender's own evaluator takes. A trial leaves it out."""
+        start = time.process_time()
+        if not self.trial:
+            ranking()
+        return (time.process_time() - start) / queries
 
 
 def _complex(entities: Tensor, relations: Tensor, model: str = "complex") -> dict[str, Any]:
@@ -51,19 +59,21 @@ def _complex(entities: Tensor, relations: Tensor, model: str = "complex") -> dic
     return {"model": model, "state": {**state, "rel_emb.weight": re, "rel_emb_im.weight": im}}
 
 
-def ours(data: dict[str, Any], clock: Clock, model: str, **settings: Any) -> float:
-    """`kgc_pyg.train`, whose whole schedule ends at one point of the curve."""
+def ours(data: dict[str, Any], clock: Clock, model: str | None, max_minutes: float) -> float:
+    """`kgc_pyg.train`, whose whole schedule ends at one point of the curve.
+
+    With no `model` it fits evidence too, and its own validation, out of fold, is on the clock.
+    """
     import kgc_pyg
     from kgc_pyg.datasets import resolve
 
     graph = resolve(data["name"])
-    graph.valid_triples = graph.valid_triples[:0]
-    run = kgc_pyg.train(graph, model, settings=settings, test=False, progress=False)
+    if model is not None:
+        graph.valid_triples = graph.valid_triples[:0]
+    run = kgc_pyg.train(graph, model, max_minutes=max_minutes, test=False, progress=False)
     state = {"model": model, "state": run.model.state_dict(), "arguments": run.record["arguments"]}
-    clock.tick(lambda: state, force=True)
-    start = time.perf_counter()
-    kgc_pyg.evaluation.ranks(run.model, graph)
-    return (time.perf_counter() - start) / (2 * len(graph.test_triples))
+    clock.tick(lambda: state if model else {"mrr": run.metrics["valid"]["mrr"]})
+    return clock.per_query(run.evaluate, 2 * len(graph.test_triples))
 
 
 def plain(data: dict[str, Any], clock: Clock, rank: int, lr: float, n3: float) -> float:
@@ -121,9 +131,8 @@ def pyg(
                 net.loss(*batch).backward()
                 optimizer.step()
                 clock.tick(lambda: {"model": model, "state": net.state_dict()})
-    start = time.perf_counter()
-    net.test(*data["test"][:_RANKED].T, batch_size=20000, log=False)
-    return (time.perf_counter() - start) / _RANKED
+    few = data["test"][:_RANKED].T
+    return clock.per_query(lambda: net.test(*few, batch_size=20000, log=False), _RANKED)
 
 
 def pykeen(
@@ -178,20 +187,21 @@ def pykeen(
         loop.train(
             factory, num_epochs=10**6, batch_size=batch_size, callbacks=Tick(), use_tqdm=False
         )
-    start = time.perf_counter()
-    evaluation.RankBasedEvaluator().evaluate(
+    few = data["test"][: _RANKED * (20 if inverse else 1)]
+    ranking = partial(
+        evaluation.RankBasedEvaluator().evaluate,
         net,
-        data["test"][: _RANKED * (20 if inverse else 1)],
+        few,
         additional_filter_triples=[data["train"], data["valid"]],
         batch_size=256 if inverse else 4,
         use_tqdm=False,
     )
-    return (time.perf_counter() - start) / (2 * _RANKED * (20 if inverse else 1))
+    return clock.per_query(ranking, 2 * len(few))
 
 
 if __name__ == "__main__":
     job, folder = json.loads(sys.argv[1]), Path(sys.argv[2])
     torch.manual_seed(0)
     contender = {x.__name__: x for x in (ours, plain, pyg, pykeen)}[job.pop("contender")]
-    clock = Clock(folder, job.pop("launched"), job.pop("limit"), job.pop("first"))
+    clock = Clock(folder, job.pop("limit"), job.pop("trial"))
     print(contender(torch.load(folder / "data"), clock, **job))  # seconds to rank one query

@@ -1,20 +1,20 @@
-"""Validation MRR against wall time, beside PyKEEN, PyG's own loop and a plain ComplEx-N3 loop.
+"""Validation MRR against time, beside PyKEEN, PyG's own loop and a plain ComplEx-N3 loop.
 
-python benchmarks/peers.py fb15k-237|wn18rr SECONDS LONGER
-python benchmarks/peers.py search fb15k-237|wn18rr
+python benchmarks/peers.py search fb15k-237|wn18rr [PATTERN]
+python benchmarks/peers.py race fb15k-237|wn18rr [PATTERN]
 python benchmarks/peers.py plot FILE.png
 
-A peer is stopped after SECONDS, and PyKEEN's ComplEx, its best at length, after LONGER.
-
-`search` gives each peer the search of `kgc_pyg.tune`, for 30 trials of a minute, and a race then
-uses the settings that it found. After an interruption, run it again.
+`search` gives each peer the search of `kgc_pyg.tune`, for 30 trials of a minute, and `race` runs
+it for ten minutes with the settings that it found. After an interruption, run `search` again.
+PATTERN chooses contenders by name.
 """
 
 import json
+import math
 import os
+import re
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ import torch
 from harness import RESULTS, report, watched
 
 import kgc_pyg
+from kgc_pyg.data import KnowledgeGraph
 from kgc_pyg.datasets import resolve
 from kgc_pyg.plot.canvas import canvas
 from kgc_pyg.training import build_model
@@ -42,72 +43,52 @@ PEERS: dict[str, dict[str, dict[str, Any]]] = {
     }
     for data, n3 in (("fb15k-237", 0.03), ("wn18rr", 0.1))
 }
-# Changes to the quick recipe. Each is a whole run, because the rate must fall to its end.
-_LEAN = {"negatives": 1024, "lr": 0.02, "n3_weight": 0.03, "relation_weight": 0.0}
-_LEAN |= {"degree_power": 0.3, "reciprocal": False, "mask_known": True, "dura_weight": 0.0}
-_LONG = {"negatives": 1024, "degree_power": 0.5, "mask_known": False, "n3_weight": 0.06}
-_LONG |= {"dura_weight": 0.0, "relation_weight": 1.0}
-_THIN = {"negatives": 512, "n3_weight": 0.1, "relation_weight": 0.0, "lr": 0.05, "sparse": True}
-_THIN |= {"momentum": 0.5, "anchor_negative": True, "reciprocal": False, "mask_known": False}
-_THIN |= {"degree_power": 0.0}
-_PHASES = {"modulation": 0.5, "reciprocal": False, "degree_power": 0.0, "weight_decay": 0.0}
-_WORDNET = {"hidden_channels": 128, "negatives": 512}
-OURS: dict[str, dict[str, list[dict[str, Any]]]] = {
-    "fb15k-237": {
-        "complex": [
-            {**_LEAN, "hidden_channels": 32, "steps": 120},
-            {**_LEAN, "hidden_channels": 48, "steps": 300},
-            {**_LEAN, "hidden_channels": 64, "steps": 550},
-            {**_LEAN, "hidden_channels": 64, "steps": 700},
-            {**_LONG, "hidden_channels": 100, "steps": 1500},
-        ],
-        "optice": [{**_PHASES, "lr": 0.05, "hidden_channels": 128, "steps": n} for n in (300, 800)],
-    },
-    "wn18rr": {
-        "complex": [
-            {**_THIN, "hidden_channels": k, "steps": n}
-            for k, n in ((48, 300), (64, 600), (100, 1500))
-        ],
-        "optice": [
-            {**_WORDNET, "steps": 500, "lr": 0.1, "scale": 6.0, "margin": 6.0},
-            {**_WORDNET, "steps": 2000},
-        ],
-    },
+#: The model, and the time limits in minutes. Each is a whole run with the default recipe.
+OURS: dict[str, tuple[str | None, tuple[float, ...]]] = {
+    "kgc_pyg ComplEx": ("complex", (0.1, 0.3, 0.8, 2.8)),
+    "kgc_pyg OpticE": ("optice", (0.1, 0.3, 0.8, 2.8)),
+    "kgc_pyg with evidence": (None, (0.8, 2.5)),
 }
-TRIALS, TRIAL_SECONDS = 30, 60
-TITLES = {"complex": "kgc_pyg ComplEx", "optice": "kgc_pyg OpticE"}
+TRIALS, TRIAL_SECONDS, RACE_SECONDS = 30, 60, 600
+_WIDER = 3  # a trial is short, and so favours a narrow model
 
 
-def race(data: str, job: dict[str, Any], limit: float, trial: bool = False) -> dict[str, Any]:
-    """Runs one contender, and measures the weights that it left.
+def _mrr(path: Path, graph: KnowledgeGraph) -> float:
+    saved = torch.load(path)
+    if "mrr" in saved:
+        return saved["mrr"]
+    if not all(x.isfinite().all() for x in saved["state"].values()):
+        return 0.0
+    rows, size = saved["state"]["rel_emb.weight"].shape
+    arguments = saved.get("arguments", {"hidden_channels": size})
+    sizes = graph.num_nodes, graph.num_relations
+    model = build_model(saved["model"], *sizes, arguments, rows > graph.num_relations)
+    model.load_state_dict(saved["state"])
+    return kgc_pyg.evaluate(model, graph, "valid")["mrr"]
 
-    A `trial` has its seconds of one processor, and only its second half is measured.
-    """
+
+def run(data: str, job: dict[str, Any], limit: float, trial: bool = False) -> dict[str, Any]:
+    """Runs one contender on one thread. Only the second half of a `trial` is measured."""
     graph = resolve(data)
     with tempfile.TemporaryDirectory() as folder:
         shared = {split: graph.rows(split) for split in ("train", "valid", "test")}
         shared |= {"name": data, "entities": graph.num_nodes, "relations": graph.num_relations}
         torch.save(shared, Path(folder, "data"))
-        first, launched = (limit / 2, None) if trial else (4.0, time.time())
-        order = json.dumps({**job, "limit": limit, "first": first, "launched": launched})
-        threads = {"OMP_NUM_THREADS": "1"} if trial else {}
-        output, cost = watched(
-            [sys.executable, Path(__file__).with_name("contenders.py"), order, folder],
-            env={**os.environ, "THP_MEM_ALLOC_ENABLE": "1", "PYSTOW_HOME": folder} | threads,
-        )
-        curve = []
-        for path in sorted(Path(folder).glob("*.pt")):
-            saved = torch.load(path)
-            rows, size = saved["state"]["rel_emb.weight"].shape
-            arguments = saved.get("arguments", {"hidden_channels": size})
-            sizes = graph.num_nodes, graph.num_relations
-            model = build_model(saved["model"], *sizes, arguments, rows > graph.num_relations)
-            model.load_state_dict(saved["state"])
-            finite = all(x.isfinite().all() for x in saved["state"].values())
-            mrr = kgc_pyg.evaluate(model, graph, "valid")["mrr"] if finite else 0.0
-            curve.append([float(path.stem), mrr])
+        order = json.dumps({**job, "limit": limit, "trial": trial})
+        changes = {"OMP_NUM_THREADS": "1", "THP_MEM_ALLOC_ENABLE": "1", "PYSTOW_HOME": folder}
+        script = Path(__file__).with_name("contenders.py")
+        output, cost = watched([sys.executable, script, order, folder], {**os.environ, **changes})
+        curve = [[float(x.stem), _mrr(x, graph)] for x in sorted(Path(folder).glob("*.pt"))]
     row = {"query_seconds": float(output.split()[-1]), "peak_gib": cost["peak_gib"]}
     return {**row, "curve": curve, "settings": job}
+
+
+def _peak(row: dict[str, Any]) -> float:
+    return max(mrr for _, mrr in row["curve"])
+
+
+def _chosen[Value](contenders: dict[str, Value], pattern: str) -> list[tuple[str, Value]]:
+    return [(name, x) for name, x in contenders.items() if re.search(pattern, name)]
 
 
 def _around(value: float) -> optuna.distributions.BaseDistribution:
@@ -117,16 +98,16 @@ def _around(value: float) -> optuna.distributions.BaseDistribution:
     return optuna.distributions.FloatDistribution(low, high, log=bool(value))
 
 
-def search(data: str) -> None:
+def search(data: str, pattern: str = "") -> None:
     """A trial counts at the best point of its curve, as if it had stopped there."""
-    for name, job in PEERS[data].items():
+    for name, job in _chosen(PEERS[data], pattern):
         space = {key: _around(x) for key, x in job.items() if not isinstance(x, str)}
         trials, study = _trials(data, name), optuna.create_study(direction="maximize")
         for number in range(TRIALS):
             if number == len(trials):
                 params = suggest(study, space, number) if number else {x: job[x] for x in space}
-                curve = race(data, job | params, TRIAL_SECONDS, trial=True)["curve"]
-                trials.append({"params": params, "value": max(mrr for _, mrr in curve)})
+                row = run(data, job | params, TRIAL_SECONDS, trial=True)
+                trials.append({"params": params, "value": _peak(row)})
                 report("peer_search", {f"{data}: {name}": {"trials": trials}}, show=False)
             study.add_trial(optuna.trial.create_trial(distributions=space, **trials[number]))
 
@@ -137,16 +118,19 @@ def _trials(data: str, name: str) -> list[dict[str, Any]]:
     return searches.get(f"{data}: {name}", {}).get("trials", [])
 
 
-def compare(data: str, limit: float, longer: float) -> None:
-    for model, ladder in OURS[data].items():
-        runs = [race(data, {"contender": "ours", "model": model, **x}, 1e9) for x in ladder]
-        row = {**runs[-1], "curve": [run["curve"][0] for run in runs], "settings": ladder}
-        report("peers", {f"{data}: {TITLES[model]}": row})
+def race(data: str, pattern: str = "") -> None:
+    """Each peer runs with its best trial's settings, and again with a wider model."""
+    for name, (model, limits) in _chosen(OURS, pattern):
+        jobs = [{"contender": "ours", "model": model, "max_minutes": x} for x in limits]
+        runs = [run(data, job, math.inf) for job in jobs]
+        row = {**runs[-1], "curve": [x["curve"][0] for x in runs], "settings": jobs}
+        report("peers", {f"{data}: {name}": row})
     for name, job in PEERS[data].items():
         job = job | max(_trials(data, name), key=lambda x: x["value"], default={}).get("params", {})
-        report(
-            "peers", {f"{data}: {name}": race(data, job, longer if "1-vs-all" in name else limit)}
-        )
+        wider = job | {x: _WIDER * job[x] for x in ("rank", "hidden_channels") if x in job}
+        for title, settings in _chosen({name: job, f"{name}, wider": wider}, pattern):
+            row = {**run(data, settings, RACE_SECONDS), "trials": len(_trials(data, name))}
+            report("peers", {f"{data}: {title}": row})
 
 
 def plot(path: str) -> None:
@@ -154,14 +138,15 @@ def plot(path: str) -> None:
     raced = [data for data in PEERS if f"{data}: PyG RotatE" in results]
     figure, _ = canvas(len(raced), size=(3 + 4 * len(raced), 4.4))
     for axes, data in zip(figure.axes, raced):
-        for name in (*TITLES.values(), *PEERS[data]):
-            style = (
-                {"marker": "o", "linewidth": 2.5} if name in TITLES.values() else {"linewidth": 1.3}
-            )
-            axes.plot(*zip(*results[f"{data}: {name}"]["curve"]), label=name, **style)
+        for name in OURS:
+            curve = results[f"{data}: {name}"]["curve"]
+            axes.plot(*zip(*curve), label=name, marker="o", linewidth=2.5)
+        for name in PEERS[data]:
+            best = max((x for key, x in results.items() if f"{data}: {name}" in key), key=_peak)
+            axes.plot(*zip(*best["curve"]), label=name, linewidth=1.3)
         axes.set(xscale="log", xlabel="seconds since launch", ylabel="validation MRR", title=data)
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.set_xticks([5, 10, 20, 50, 100, 200])
+        axes.set_xticks([10, 20, 60, 180, 600])
         axes.minorticks_off()
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.3)
@@ -171,7 +156,4 @@ def plot(path: str) -> None:
 
 
 if __name__ == "__main__":
-    if task := {"plot": plot, "search": search}.get(sys.argv[1]):
-        task(sys.argv[2])
-    else:
-        compare(sys.argv[1], *map(float, sys.argv[2:]))
+    {"search": search, "race": race, "plot": plot}[sys.argv[1]](*sys.argv[2:])
