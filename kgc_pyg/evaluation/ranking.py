@@ -9,6 +9,7 @@ from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.evaluation.sweep import CHUNK_QUERIES, Sweep, refuse_nan
 
 _LISTED_SCORES = 2**22
+_CACHED_SCORES = 2**17  # for each of a CPU's threads
 
 
 def _compare(scores: Tensor, target: Tensor) -> Tensor:
@@ -17,6 +18,13 @@ def _compare(scores: Tensor, target: Tensor) -> Tensor:
     scratch = torch.empty_like(scores)
     above = torch.gt(scores, target[:, None], out=scratch).sum(dim=1)
     return torch.stack([above, torch.eq(scores, target[:, None], out=scratch).sum(dim=1)], 1).long()
+
+
+def _compare_rows(scores: Tensor, row: Tensor, target: Tensor) -> Tensor:
+    """`_compare` for `scores[row]`. A CPU takes a few rows at a time, which stay in its cache."""
+    size = _CACHED_SCORES * torch.get_num_threads() // scores.size(1) + 1
+    pieces = zip(*(x.split(size if scores.is_cpu else len(row)) for x in (row, target)))
+    return torch.cat([_compare(scores.index_select(0, rows), goal) for rows, goal in pieces])
 
 
 def count_rivals(
@@ -85,10 +93,9 @@ def _count_chunk(
                     target[batch] = scores[row, answer_column[batch]].double()
                 # NaN is neither above nor equal to anything, an infinite target included.
                 scores[known.among(anchor[rows], relation[rows], entities)] = torch.nan
-                scores = scores.index_select(0, row) if len(rows) < len(row) else scores
                 goal = target[batch].to(scores.dtype)
                 goal = goal.masked_fill(served[batch] & other_type[batch], -torch.inf)
-                counts[batch] += _compare(scores, goal)
+                counts[batch] += _compare_rows(scores, row, goal)
     return counts
 
 
