@@ -32,13 +32,14 @@ class Clock:
 
     def __init__(self, folder: Path, limit: float, trial: bool) -> None:
         self.folder, self.limit, self.trial = folder, limit, trial
-        self.due, self.stopped = limit / 2 if trial else 4.0, 0.0
+        self.due, self.spacing = (limit / 2, 2.0) if trial else (10.0, 1.45)
+        self.stopped = 0.0
 
     def tick(self, weights: Callable[[], dict[str, Any]]) -> None:
         now = time.process_time() - self.stopped
         if now >= min(self.due, self.limit):
             torch.save(weights(), self.folder / f"{now:09.2f}.pt")
-            self.stopped, self.due = time.process_time() - now, 1.3 * now
+            self.stopped, self.due = time.process_time() - now, self.spacing * now
         if now >= self.limit:
             raise TimeUp
 

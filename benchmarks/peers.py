@@ -5,8 +5,7 @@ python benchmarks/peers.py race fb15k-237|wn18rr [PATTERN]
 python benchmarks/peers.py plot FILE.png
 
 `search` gives each peer the search of `kgc_pyg.tune`, for 30 trials of a minute, and `race` runs
-it for ten minutes with the settings that it found. After an interruption, run `search` again.
-PATTERN chooses contenders by name.
+it for ten minutes. After an interruption, run `search` again. PATTERN chooses contenders by name.
 """
 
 import json
@@ -50,7 +49,6 @@ OURS: dict[str, tuple[str | None, tuple[float, ...]]] = {
     "kgc_pyg with evidence": (None, (0.8, 2.5)),
 }
 TRIALS, TRIAL_SECONDS, RACE_SECONDS = 30, 60, 600
-_WIDER = 3  # a trial is short, and so favours a narrow model
 
 
 def _mrr(path: Path, graph: KnowledgeGraph) -> float:
@@ -68,7 +66,7 @@ def _mrr(path: Path, graph: KnowledgeGraph) -> float:
 
 
 def run(data: str, job: dict[str, Any], limit: float, trial: bool = False) -> dict[str, Any]:
-    """Runs one contender on one thread. Only the second half of a `trial` is measured."""
+    """Runs one contender on one thread. A `trial` is measured at half time and at its end."""
     graph = resolve(data)
     with tempfile.TemporaryDirectory() as folder:
         shared = {split: graph.rows(split) for split in ("train", "valid", "test")}
@@ -119,23 +117,27 @@ def _trials(data: str, name: str) -> list[dict[str, Any]]:
 
 
 def race(data: str, pattern: str = "") -> None:
-    """Each peer runs with its best trial's settings, and again with a wider model."""
+    """Each peer runs with the settings of its best trial, and with those of its first.
+
+    A trial is short, and so favours a narrow model with little penalty.
+    """
     for name, (model, limits) in _chosen(OURS, pattern):
         jobs = [{"contender": "ours", "model": model, "max_minutes": x} for x in limits]
         runs = [run(data, job, math.inf) for job in jobs]
         row = {**runs[-1], "curve": [x["curve"][0] for x in runs], "settings": jobs}
         report("peers", {f"{data}: {name}": row})
     for name, job in PEERS[data].items():
-        job = job | max(_trials(data, name), key=lambda x: x["value"], default={}).get("params", {})
-        wider = job | {x: _WIDER * job[x] for x in ("rank", "hidden_channels") if x in job}
-        for title, settings in _chosen({name: job, f"{name}, wider": wider}, pattern):
-            row = {**run(data, settings, RACE_SECONDS), "trials": len(_trials(data, name))}
+        trials, jobs = _trials(data, name), {f"{name}, first trial": job}
+        if trials and (best := max(trials, key=lambda x: x["value"])) is not trials[0]:
+            jobs[f"{name}, best trial"] = job | best["params"]
+        for title, settings in _chosen(jobs, pattern):
+            row = {**run(data, settings, RACE_SECONDS), "trials": len(trials)}
             report("peers", {f"{data}: {title}": row})
 
 
 def plot(path: str) -> None:
     results = json.loads((RESULTS / "peers.json").read_text())
-    raced = [data for data in PEERS if f"{data}: PyG RotatE" in results]
+    raced = [data for data in PEERS if any(key.startswith(data) for key in results)]
     figure, _ = canvas(len(raced), size=(3 + 4 * len(raced), 4.4))
     for axes, data in zip(figure.axes, raced):
         for name in OURS:
