@@ -7,6 +7,22 @@ from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.evaluation.sweep import CHUNK_QUERIES, Sweep
 
+_GROUP = 8  # columns
+
+
+def largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(k)`. A long row's best lie in the `k` groups that have the largest maxima."""
+    groups = scores.size(1) // _GROUP
+    if groups < 8 * k:
+        return scores.topk(k)
+    index = torch.arange(scores.size(1), device=scores.device)
+    grouped, rest = index[: _GROUP * groups].view(_GROUP, groups), index[_GROUP * groups :]
+    maxima = scores[:, : _GROUP * groups].unflatten(1, grouped.shape).amax(dim=1)
+    columns = grouped.T[maxima.topk(k, sorted=False).indices].flatten(1)
+    columns = torch.cat([columns, rest.expand(len(scores), -1)], dim=1)
+    values, place = scores.gather(1, columns).topk(k)
+    return values, columns.gather(1, place)
+
 
 def top_k(
     sweep: Sweep, anchor: Tensor, relation: Tensor, k: int, known: KnownTriples | None = None
@@ -47,7 +63,7 @@ def _search(
             scores = sweep.scores(prepared, rows, block)
             if known is not None:
                 scores[known.among(anchor[rows], relation[rows], entities)] = -torch.inf
-            values, column = scores.topk(min(k, len(entities)))
+            values, column = largest(scores, min(k, len(entities)))
             best[rows], order = torch.cat([best[rows], values.float()], dim=1).topk(k)
             found[rows] = torch.cat([found[rows], entities[column]], dim=1).gather(1, order)
     return best, found

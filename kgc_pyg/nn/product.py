@@ -35,7 +35,7 @@ def inner(queries: Tensor, candidates: Tensor) -> Tensor:
     if queries.dim() == 3 and len(queries) == 1:
         return inner(queries.squeeze(0), candidates.squeeze(0)).unsqueeze(0)
     if (
-        queries.dim() != 2
+        not queries.dim() == candidates.dim() == 2
         or not queries.is_cpu
         or torch.compiler.is_compiling()
         or working_dtype(queries) != torch.float32
@@ -43,7 +43,7 @@ def inner(queries: Tensor, candidates: Tensor) -> Tensor:
         return queries @ candidates.mT
     if torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled:
         return _with_onednn(queries, candidates)
-    if torch.is_grad_enabled() and (queries.requires_grad or candidates.requires_grad):
+    if _needs_gradient(queries, candidates):
         return queries @ candidates.mT
     if _whole_tiles_round_alike(torch.get_num_threads()):
         return _in_whole_tiles(queries, candidates)
@@ -51,11 +51,19 @@ def inner(queries: Tensor, candidates: Tensor) -> Tensor:
     return (queries.double() @ candidates.double().T).float()
 
 
+def _needs_gradient(*tensors: Tensor) -> bool:
+    return torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+
+
 def _with_onednn(queries: Tensor, candidates: Tensor) -> Tensor:
     """Twice as fast as `@` on AMD processors, and it rounds every row and column alike."""
     # oneDNN rounds a single row differently, so it is duplicated.
     rows = queries.expand(2, -1) if len(queries) == 1 else queries
-    out = F.linear(rows.contiguous().to_mkldnn(), candidates.contiguous()).to_dense()
+    rows, candidates = rows.contiguous(), candidates.contiguous()
+    if _needs_gradient(rows, candidates):
+        out = F.linear(rows.to_mkldnn(), candidates).to_dense()
+    else:  # the same product with no copy of its result, as torch.compile calls it
+        out = torch.ops.mkldnn._linear_pointwise(rows, candidates, None, "none", [], "")
     return out[:1] if len(queries) == 1 else out
 
 
