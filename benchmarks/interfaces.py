@@ -121,7 +121,8 @@ def models(inputs: Inputs) -> Iterator[Job]:
     folder, second = folders = work / "optice", work / "complex"
     run, _ = members = [inputs.train(x.name, out=x) for x in folders]
     yield from answers(inputs, run, folder)
-    yield Job("discover all", run.discover, ["predict", folder, "--discover"])
+    if inputs.graph.num_relations < RELATIONS:  # with more, the larger graph is past the limit
+        yield Job("discover all", run.discover, ["predict", folder, "--discover"])
     in_role = partial(run.predict, queries=inputs.queries, seen_in_role=True)
     yield Job("predict 1,000 in role", in_role)
     yield Job("score all triples", partial(run.score, inputs.file))

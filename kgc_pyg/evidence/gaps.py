@@ -1,7 +1,6 @@
 """The chance that a triple is a fact which the graph lacks, and the likeliest such triples."""
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,7 @@ from kgc_pyg.errors import InputError
 from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner
 from kgc_pyg.evidence.features import FEATURES
 from kgc_pyg.evidence.judge import RIVALS, log_odds
+from kgc_pyg.evidence.leaders import Leaders
 from kgc_pyg.evidence.mirrors import mirror_shares
 from kgc_pyg.evidence.network import LEAST_STEPS, Committee, Network, fit
 from kgc_pyg.evidence.path_features import NONE
@@ -30,7 +30,7 @@ _ROUND = 200_000  # queries of a search. The first round leaves none out.
 _SURPRISE = 2
 # Lowers the odds, since answers draw on more facts than fitting did, and so look a little surer.
 _CAUTION = 0.7
-_RANDOM_CANDIDATES = 4
+_RANDOM_CANDIDATES, _REACH = 4, 8
 _BATCH, _EPOCHS, _MEMBERS = 128, 3, 3
 _FITTING_PAIRS = 2 * 10**9  # of a query and an entity, which a model scores
 
@@ -145,6 +145,7 @@ def fit_gaps(examiner: Examiner, valid: Tensor, absent: float) -> Committee:
     sample = features[::5].flatten(0, 1)
     for network in networks:
         network.standardise(sample)
+        network.confine(sample, _REACH)  # the loss cannot pull back odds that are far too high
         torch.nn.init.constant_(network.last.bias, -5)
         fit(network, loss, len(anchor), _BATCH, steps, 6e-3)
     return networks
@@ -198,16 +199,12 @@ class Gaps:
         triples = as_triples(anchor, relation, candidates, self.examiner.facts.known.num_relations)
         return triples, chance
 
-    def _best(self, found: Iterable[tuple[Tensor, Tensor]], k: int) -> tuple[Tensor, Tensor]:
-        best, chances = torch.zeros(0, 3, dtype=torch.long), torch.zeros(0)
-        for triples, chance in found:
-            kept = self.allowed(triples) & (triples[:, 0] != triples[:, 2])
-            chances, order = torch.cat([chances, chance[kept]]).sort(descending=True, stable=True)
-            best, chances = torch.cat([best, triples[kept]])[order[:k]], chances[:k]
-        return best, chances
+    def _offer(self, leaders: Leaders, triples: Tensor, chance: Tensor) -> None:
+        kept = self.allowed(triples) & (triples[:, 0] != triples[:, 2])
+        leaders.add(triples[kept], chance[kept])
 
-    def likeliest(self, relations: Sequence[int], k: int) -> tuple[Tensor, Tensor]:
-        """The best `k` new triples over all plausible queries, and their probabilities."""
+    def likeliest(self, relations: Sequence[int], k: int, each: int = 0) -> Leaders:
+        """The best `k` new triples over all plausible queries, and `each` of every relation."""
         sides = asked_sides(self.examiner)[list(relations)].tolist()
         count = sum(len(plausible_anchors(self.examiner, x)) for x in sides)
         if (pairs := count * self.examiner.facts.graph.num_nodes) > MAX_PAIRS:
@@ -217,16 +214,14 @@ class Gaps:
             )
 
         anchor, relation, share = _by_promise(self.examiner, sides)
-        best = self._best([], k)
+        leaders, size = Leaders(k, each), self.examiner.facts.known.num_relations
         for start in range(0, len(anchor), _ROUND):
             rows = torch.arange(start, min(start + _ROUND, len(anchor)))
-            if len(best[1]) == k:
-                rows = rows[_SURPRISE * share[rows] >= best[1][-1]]
+            rows = rows[_SURPRISE * share[rows] >= leaders.floors(size)[relation[rows] % size]]
             rows = rows[anchor[rows].argsort(stable=True)]  # an anchor's paths are walked once
-            parts = rows.split(QUERIES_AT_ONCE) if len(rows) else ()
-            found = (self._suggestions(anchor[part], relation[part]) for part in parts)
-            best = self._best(itertools.chain([best], found), k)
-        return best
+            for part in rows.split(QUERIES_AT_ONCE) if len(rows) else ():
+                self._offer(leaders, *self._suggestions(anchor[part], relation[part]))
+        return leaders
 
     def about(self, entity: int, as_head: bool, k: int) -> tuple[Tensor, Tensor]:
         """The best `k` new triples with an entity at one end, and their probabilities."""
@@ -237,5 +232,6 @@ class Gaps:
             graph, self.examiner.patterns.roles, anchor[:, None].numpy(), relation.numpy()
         )
         triples, _ = self._suggestions(anchor[~unfit[:, 0]], relation[~unfit[:, 0]])
-        triples = triples[self.allowed(triples)]
-        return self._best([(triples, self.probability(triples))], k)
+        triples, leaders = triples[self.allowed(triples)], Leaders(k)
+        self._offer(leaders, triples, self.probability(triples))
+        return leaders.best()

@@ -47,6 +47,13 @@ class Network(torch.nn.Module):
         # What never varied has no weight learnt for it, so it must stay out.
         self.spread[columns] = torch.where(spread > 0, spread + 0.05, torch.inf)
 
+    def confine(self, features: Tensor, reach: float) -> None:
+        """Widens each spread until all of a sample lies within `reach` of them from the mean.
+
+        A feature that is nearly always 0 has a tiny spread, and would sway the rare case at random.
+        """
+        self.spread.clamp_(min=(features.float() - self.mean).abs().amax(dim=0) / reach)
+
     @torch.no_grad()
     def admit(self, features: Tensor, columns: list[int]) -> None:
         """Lets in columns that stayed out so far, at first with no effect."""

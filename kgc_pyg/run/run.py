@@ -281,7 +281,8 @@ class Run:
         if relation is not None:
             relations = [self.vocabulary.relations.id(relation)]
         with self._on(on)._advising() as adviser:
-            return adviser.suggestions(*adviser.gaps.likeliest(relations, _positive(k)), labels)
+            found = adviser.gaps.likeliest(relations, _positive(k))
+            return adviser.suggestions(*found.best(), labels)
 
     def audit(self, k: int = 100, *, labels: bool = False) -> pd.DataFrame:
         """The graph's `k` most doubtful facts, each judged by rules and models that never saw it.

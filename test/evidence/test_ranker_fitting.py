@@ -59,3 +59,12 @@ def test_effort_never_falls_as_the_time_limit_rises():
     work = [(x.ample, x.effort) for x in budgets]
     assert work == sorted(work) and not work[0][0] and work[-1] == (True, 1)
     assert all(x.seconds <= limit / 2 for x, limit in zip(budgets, limits))
+
+
+def test_a_rare_feature_is_confined_and_the_others_keep_their_scale():
+    features = torch.zeros(10_000, 3)
+    features[0, 0], features[::2, 1] = 8, 1
+    network = Network(3, 1)
+    network.standardise(features)
+    network.confine(features, 4)
+    assert network.spread.tolist() == pytest.approx([8 / 4, 0.5 + 0.05, torch.inf], abs=1e-3)

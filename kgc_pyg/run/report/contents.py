@@ -7,7 +7,6 @@ from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
-import torch
 
 from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.data.summary import describe
@@ -96,18 +95,11 @@ def _suggestions(run: Run, k: int, labels: bool) -> Part:
         chosen = sorted(pairs.index[pairs <= gaps.MAX_PAIRS])
         if not chosen:
             raise InputError("The graph is too large to search. Ask about one entity at a time.")
-        found = [finder.likeliest([relation], k) for relation in chosen]
-        triples, chances = map(torch.cat, zip(*found))
-        order = pd.DataFrame({"relation": triples[:, 1], "chance": chances})
-        order = order.sort_values("chance", ascending=False, kind="stable")
         # One relation's easy cases often fill the first list, so a second has the others' best.
-        others = order[~order["relation"].isin(order["relation"][:k])]
+        found = finder.likeliest(chosen, k, _EACH)
         best, others = (
-            _rows(adviser.suggestions(triples[index], chances[index], labels)) if index else []
-            for index in (
-                order.index[:k].tolist(),
-                others.groupby("relation").head(_EACH).index[:k].tolist(),
-            )
+            _rows(adviser.suggestions(triples, chances, labels)) if len(triples) else []
+            for triples, chances in (found.best(), found.others())
         )
     skipped = [graph.relation_names[i] for i in pairs.index[pairs > gaps.MAX_PAIRS]]
     return {"rows": best, "others": others, "skipped": skipped, "meaning": MISSING_FACT}
