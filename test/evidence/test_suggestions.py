@@ -44,6 +44,16 @@ def test_a_large_search_finds_the_same_with_fewer_queries(run, monkeypatch):
     assert sum(asked) < every
 
 
+def test_one_search_gives_the_others_that_a_search_of_each_relation_gives(run, monkeypatch):
+    relations = range(run.graph.num_relations)
+    with run._advising() as adviser:
+        each = [adviser.gaps.likeliest([x], 1).chances.tolist() for x in relations]
+        monkeypatch.setattr("kgc_pyg.evidence.gaps._ROUND", 300)
+        found = adviser.gaps.likeliest(relations, 1, each=1)
+    chances = [*found.best()[1].tolist(), *found.others()[1].tolist()]
+    assert chances == pytest.approx(sorted(sum(each, []), reverse=True)[:2], abs=1e-4)
+
+
 def test_a_filled_slot_gets_almost_nothing_and_a_known_fact_everything(run):
     filled = [(head, relation, "") for head, relation, _ in KEPT if relation == "citizen of"]
     assert run.predict(queries=filled, k=1, probability=True)["probability"].max() < 0.05
