@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+from torch import Tensor
+
 
 def pack(columns: Sequence[Any], sizes: Sequence[int]) -> Any:
     """One key for each row. Keys sort as the rows do, first column first.
@@ -24,3 +27,10 @@ def unpack(keys: Any, sizes: Sequence[int]) -> tuple[Any, ...]:
         columns.append(keys % size)
         keys = keys // size
     return keys, *reversed(columns)
+
+
+def places(keys: Tensor) -> Tensor:
+    """For each key, how many equal ones come before it."""
+    ordered, order = keys.sort(stable=True)
+    place = torch.arange(len(keys)) - torch.searchsorted(ordered, ordered)
+    return torch.empty_like(place).scatter_(0, order, place)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kgc_pyg.compiled import in_threads
 from kgc_pyg.data.graph import Triples
-from kgc_pyg.data.keys import pack, unpack
+from kgc_pyg.data.keys import pack, places, unpack
 from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.evaluation.search import top_k
 from kgc_pyg.evaluation.sweep import Sweep
@@ -162,8 +162,8 @@ class Examiner:
         """`[n, FEATURES]` of each anchor, directed relation and answer, beside its shortlist."""
         sizes = [self.facts.graph.num_directed]
         keys, order = pack(queries[:2], sizes).sort()
-        place = torch.arange(len(keys)) - torch.searchsorted(keys, keys)
-        starts, column = place % _ASKED_AT_ONCE == 0, place % _ASKED_AT_ONCE
+        column = places(keys) % _ASKED_AT_ONCE
+        starts = column == 0
         row, (anchor, relation) = starts.cumsum(0) - 1, unpack(keys[starts], sizes)
         asked = anchor.new_full((len(anchor), _ASKED_AT_ONCE), NONE)
         asked[row, column] = answer = queries[2][order]

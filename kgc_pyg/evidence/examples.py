@@ -63,8 +63,16 @@ class Examples:
                 break
 
     @classmethod
-    def joined(cls, parts: Iterable[Examples]) -> Examples:
-        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts))))
+    def joined(cls, parts: Iterable[Examples], most: int) -> Examples | None:
+        """Up to `most` queries in all, or `None` for none. Only one part is held at a time."""
+        wholes, size = list[Tensor](), 0
+        for part in parts:
+            columns = vars(part).values()
+            wholes = wholes or [x.new_empty(most, *x.shape[1:]) for x in columns]
+            for whole, values in zip(wholes, columns):
+                whole[size : size + len(values)] = values
+            size += len(part.anchor)
+        return cls(*(x[:size] for x in wholes)) if size else None
 
     def sample(self) -> Tensor:
         """The features of some real candidates."""

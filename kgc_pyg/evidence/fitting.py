@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import torch
@@ -134,15 +134,11 @@ def _holds_mirrors_together(graph: KnowledgeGraph) -> bool:
     return getattr(graph, "reading", {}).get("split", {}).get("kind") == "made"
 
 
-def _practised(
-    graph: KnowledgeGraph, evidence: Evidence, for_model: bool, blind: list[int], budget: Budget
-) -> Network | None:
-    """A network fitted on hidden training facts, which needs no model and no validation split."""
-    size, share, most = _PRACTICE_FOR_MODEL if for_model else _PRACTICE_ALONE
-    triples, numbers = graph.rows("train"), _fold_numbers(graph, evidence)
-    found: list[Examples] = []
-    left = round(budget.effort * most)
-    deadline = budget.deadline(share)
+def _practice_batches(
+    graph: KnowledgeGraph, evidence: Evidence, size: Size, most: int, effort: float, deadline: float
+) -> Iterator[Examples]:
+    """Up to `most` queries, from one hidden part of the training facts after another."""
+    triples, numbers, left = graph.rows("train"), _fold_numbers(graph, evidence), most
     for part in range(_PARTS):
         # A few entities lose most of their facts, so that the ranker has met newcomers too.
         newcomer = (torch.rand(graph.num_nodes) < _NEWCOMERS)[triples[:, ::2]].any(dim=1)
@@ -150,18 +146,26 @@ def _practised(
         hidden = place < torch.where(newcomer, 0.75 * _PARTS, 1)
         if hidden.all() or not hidden.any():
             continue
-        examiner = Examiner(*without_some(graph, triples, hidden, budget.effort), None)
-        new = list(Examples.batches(examiner, _columns(triples[hidden]), size, left, deadline))
-        count = sum(len(batch.anchor) for batch in new)
-        found, left = found + new, left - count
+        examiner, before = Examiner(*without_some(graph, triples, hidden, effort), None), left
+        for batch in Examples.batches(examiner, _columns(triples[hidden]), size, left, deadline):
+            left -= len(batch.anchor)
+            yield batch
         # Mining again must be worth a whole part's examples.
-        if left < count or time.perf_counter() > deadline:
+        if left < before - left or time.perf_counter() > deadline:
             break
-    if not any(part.true.any() for part in found):
+
+
+def _practised(
+    graph: KnowledgeGraph, evidence: Evidence, for_model: bool, blind: list[int], budget: Budget
+) -> Network | None:
+    """A network fitted on hidden training facts, which needs no model and no validation split."""
+    size, share, most = _PRACTICE_FOR_MODEL if for_model else _PRACTICE_ALONE
+    most, deadline = round(budget.effort * most), budget.deadline(share)
+    batches = _practice_batches(graph, evidence, size, most, budget.effort, deadline)
+    examples = Examples.joined(batches, most)
+    if examples is None or not examples.true.any():
         return None
-    examples, network = Examples.joined(found), Network(len(FEATURES), 2 * graph.num_relations)
-    found.clear()
-    new.clear()
+    network = Network(len(FEATURES), 2 * graph.num_relations)
     network.standardise(examples.sample())
     network.spread[blind + (columns_of("model") if for_model else [])] = torch.inf
     examples.teach(network, examples.hidden > 0, 2 if for_model else 3, 8e-3)
@@ -179,9 +183,9 @@ def _learn_from_validation(
 ) -> None:
     """Gives `evidence` a ranker, if one beats the model on queries that it was not fitted on."""
     valid, deadline = graph.triples("valid"), budget.deadline(0.6)
-    examples = Examples.joined(
-        Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
-    )
+    batches = Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
+    examples = Examples.joined(batches, _VALIDATION_QUERIES)
+    assert examples is not None
     first = practised or Network(len(FEATURES), 2 * graph.num_relations)
     if practised is None:
         first.standardise(examples.sample())

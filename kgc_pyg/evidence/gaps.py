@@ -12,7 +12,6 @@ from kgc_pyg.data.known import KnownTriples
 from kgc_pyg.data.mirrors import Mirror
 from kgc_pyg.errors import InputError
 from kgc_pyg.evidence.examiner import QUERIES_AT_ONCE, Examiner
-from kgc_pyg.evidence.features import FEATURES
 from kgc_pyg.evidence.judge import RIVALS, log_odds
 from kgc_pyg.evidence.leaders import Leaders
 from kgc_pyg.evidence.mirrors import mirror_shares
@@ -30,7 +29,7 @@ _ROUND = 200_000  # queries of a search. The first round leaves none out.
 _SURPRISE = 2
 # Lowers the odds, since answers draw on more facts than fitting did, and so look a little surer.
 _CAUTION = 0.7
-_RANDOM_CANDIDATES, _REACH = 4, 8
+_RANDOM_CANDIDATES = 4
 _BATCH, _EPOCHS, _MEMBERS = 128, 3, 3
 _FITTING_PAIRS = 2 * 10**9  # of a query and an entity, which a model scores
 
@@ -141,11 +140,8 @@ def fit_gaps(examiner: Examiner, valid: Tensor, absent: float) -> Committee:
         return -(weights[index] * missed.lerp(found, truth[index])).sum() / len(index)
 
     steps = max(_EPOCHS * len(anchor) // _BATCH, LEAST_STEPS)
-    networks = Committee(Network(len(FEATURES), 2 * known.num_relations) for _ in range(_MEMBERS))
-    sample = features[::5].flatten(0, 1)
+    networks = Committee.scaled_to(features[::5].flatten(0, 1), 2 * known.num_relations, _MEMBERS)
     for network in networks:
-        network.standardise(sample)
-        network.confine(sample, _REACH)  # the loss cannot pull back odds that are far too high
         torch.nn.init.constant_(network.last.bias, -5)
         fit(network, loss, len(anchor), _BATCH, steps, 6e-3)
     return networks
@@ -232,6 +228,6 @@ class Gaps:
             graph, self.examiner.patterns.roles, anchor[:, None].numpy(), relation.numpy()
         )
         triples, _ = self._suggestions(anchor[~unfit[:, 0]], relation[~unfit[:, 0]])
-        triples, leaders = triples[self.allowed(triples)], Leaders(k)
+        leaders = Leaders(k)
         self._offer(leaders, triples, self.probability(triples))
         return leaders.best()

@@ -42,7 +42,7 @@ def log_odds(judge: torch.nn.Module, features: Tensor, relation: Tensor) -> Tens
 def fit_judge(
     features: Tensor, relation: Tensor, truth: Tensor, num_relations: int, members: int = 3
 ) -> Committee:
-    judge = Committee(Network(features.size(1), num_relations) for _ in range(members))
+    judge = Committee.scaled_to(features, num_relations, members)
     steps = min(max(_EPOCHS * len(truth) // _BATCH, LEAST_STEPS), _MOST_STEPS)
 
     def loss(network: Network, index: Tensor) -> Tensor:
@@ -50,6 +50,5 @@ def fit_judge(
         return F.binary_cross_entropy_with_logits(odds, truth[index].float())
 
     for network in judge:
-        network.standardise(features)
         fit(network, loss, len(truth), _BATCH, steps, 6e-3)
     return judge

@@ -1,8 +1,9 @@
 """The likeliest triples that a search has found so far."""
 
-import pandas as pd
 import torch
 from torch import Tensor
+
+from kgc_pyg.data.keys import places
 
 
 class Leaders:
@@ -20,13 +21,10 @@ class Leaders:
     def add(self, triples: Tensor, chances: Tensor) -> None:
         self.chances, order = torch.cat([self.chances, chances]).sort(descending=True, stable=True)
         self.triples = torch.cat([self.triples, triples])[order]
-        kept = (torch.arange(len(order)) < self.k) | (self._places() < self.each)
+        kept = torch.arange(len(order)) < self.k
+        if self.each:
+            kept |= places(self.triples[:, 1]) < self.each
         self.triples, self.chances = self.triples[kept], self.chances[kept]
-
-    def _places(self) -> Tensor:
-        """Each triple's place among those of its relation, from 0."""
-        relation = pd.Series(self.triples[:, 1].numpy())
-        return torch.tensor(relation.groupby(relation).cumcount().to_numpy())
 
     def best(self) -> tuple[Tensor, Tensor]:
         return self.triples[: self.k], self.chances[: self.k]
@@ -43,6 +41,6 @@ class Leaders:
             for _, chances in (self.best(), self.others())
         )
         floors = torch.full((num_relations,), others if self.each else best)
-        last = self._places() == self.each - 1
+        last = places(self.triples[:, 1]) == self.each - 1
         floors[self.triples[last, 1]] = self.chances[last].clamp(min=others)
         return floors.clamp(max=best)

@@ -16,6 +16,7 @@ from kgc_pyg.training.objective import has_fast_bfloat16
 
 LEAST_STEPS = 100
 _HIDDEN = 64
+_REACH = 8  # spreads from the mean, within which all of a feature's sample lies
 _MUON_RATE = 2.5  # times that of AdamW
 _ROWS = 12_288  # candidates that are scored at once, which stay in the cache
 
@@ -42,17 +43,13 @@ class Network(torch.nn.Module):
 
     def standardise(self, features: Tensor, columns: list[int] | slice = slice(None)) -> None:
         """Takes the scale of some columns from a `[n, width]` sample."""
-        self.mean[columns] = features[:, columns].float().mean(dim=0)
-        spread = features[:, columns].float().std(dim=0).nan_to_num()
+        sample = features[:, columns].float()
+        self.mean[columns] = mean = sample.mean(dim=0)
+        deviation = sample.std(dim=0).nan_to_num()
+        # A feature that is nearly always 0 deviates little, and would sway the rare case at random.
+        spread = (deviation + 0.05).maximum((sample - mean).abs().amax(dim=0) / _REACH)
         # What never varied has no weight learnt for it, so it must stay out.
-        self.spread[columns] = torch.where(spread > 0, spread + 0.05, torch.inf)
-
-    def confine(self, features: Tensor, reach: float) -> None:
-        """Widens each spread until all of a sample lies within `reach` of them from the mean.
-
-        A feature that is nearly always 0 has a tiny spread, and would sway the rare case at random.
-        """
-        self.spread.clamp_(min=(features.float() - self.mean).abs().amax(dim=0) / reach)
+        self.spread[columns] = torch.where(deviation > 0, spread, torch.inf)
 
     @torch.no_grad()
     def admit(self, features: Tensor, columns: list[int]) -> None:
@@ -75,6 +72,16 @@ class Committee(torch.nn.ModuleList):
     """The mean of several networks, which varies less with the seed than one does."""
 
     __iter__: Callable[..., Iterator[Network]]
+
+    @classmethod
+    def scaled_to(cls, features: Tensor, num_directed: int, members: int) -> Committee:
+        """New networks, which take their scale from a `[n, width]` sample."""
+        first, *others = (Network(features.size(1), num_directed) for _ in range(members))
+        first.standardise(features)
+        for network in others:
+            network.mean.copy_(first.mean)
+            network.spread.copy_(first.spread)
+        return cls([first, *others])
 
     def forward(self, features: Tensor, relation: Tensor) -> Tensor:
         size = max(_ROWS // features.size(1), 1)

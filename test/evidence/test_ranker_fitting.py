@@ -66,5 +66,11 @@ def test_a_rare_feature_is_confined_and_the_others_keep_their_scale():
     features[0, 0], features[::2, 1] = 8, 1
     network = Network(3, 1)
     network.standardise(features)
-    network.confine(features, 4)
-    assert network.spread.tolist() == pytest.approx([8 / 4, 0.5 + 0.05, torch.inf], abs=1e-3)
+    assert network.spread.tolist() == pytest.approx([8 / 8, 0.5 + 0.05, torch.inf], abs=1e-3)
+
+
+def test_parts_are_joined_in_order_and_none_give_nothing():
+    whole = Examples(*torch.rand(8, 10, 2))
+    parts = map(Examples, *(x.split([3, 7]) for x in vars(whole).values()))
+    torch.testing.assert_close(vars(Examples.joined(parts, most=25)), vars(whole))
+    assert Examples.joined([], most=25) is None
