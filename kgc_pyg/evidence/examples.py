@@ -76,8 +76,9 @@ class Examples:
 
     def sample(self) -> Tensor:
         """The features of some real candidates."""
-        rows = slice(None, None, len(self.anchor) // 1000 + 1)
-        return self.features[rows][self.candidates[rows] != NONE]
+        real = self.candidates != NONE
+        rows = real.any(dim=1).nonzero()[:: len(real) // 1000 + 1, 0]
+        return self.features[rows][real[rows]]
 
     def drawn(self, rows: Tensor, size: Size) -> tuple[Tensor, Tensor]:
         """Some columns of each row, and how many each stands for, so that sums are unbiased.

@@ -185,7 +185,9 @@ def _learn_from_validation(
     valid, deadline = graph.triples("valid"), budget.deadline(0.6)
     batches = Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
     examples = Examples.joined(batches, _VALIDATION_QUERIES)
-    assert examples is not None
+    if examples is None or not examples.true.any():
+        evidence.report["unused"] = "no validation triple's answer was on its shortlist"
+        return
     first = practised or Network(len(FEATURES), 2 * graph.num_relations)
     if practised is None:
         first.standardise(examples.sample())

@@ -71,6 +71,6 @@ def test_a_rare_feature_is_confined_and_the_others_keep_their_scale():
 
 def test_parts_are_joined_in_order_and_none_give_nothing():
     whole = Examples(*torch.rand(8, 10, 2))
-    parts = map(Examples, *(x.split([3, 7]) for x in vars(whole).values()))
+    parts = map(Examples, *(x.split([3, 7]) for x in vars(whole).values()), strict=True)
     torch.testing.assert_close(vars(Examples.joined(parts, most=25)), vars(whole))
     assert Examples.joined([], most=25) is None

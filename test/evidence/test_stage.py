@@ -155,6 +155,17 @@ def test_a_missing_mirror_comes_first():
     assert set(run.discover(k=2).iloc[:, :3].itertuples(index=False, name=None)) == set(gone)
 
 
+def test_with_no_candidate_on_any_shortlist_the_run_answers_without_evidence(caplog):
+    """Every score ties, and no path joins two pairs."""
+    pairs = [(f"a{i}", "r", f"b{i}") for i in range(80)]
+    graph = kgc_pyg.read(
+        {"train": pairs, "valid": [(f"a{i}", "r", f"b{i + 1}") for i in range(40)]}
+    )
+    model = Lookup(torch.zeros(160, 1, 160)).requires_grad_(False)
+    run = kgc_pyg.train(graph, model, evidence=True, progress=False)
+    assert "without evidence" in caplog.text and not run.stages[-1].evidence.ranker
+
+
 def test_with_too_little_to_fit_on_the_run_says_so_and_answers_without(caplog):
     run = kgc_pyg.train(random_graph(size=100), **QUICK)
     assert "without evidence" in caplog.text and run.record["title"] == "optice"
