@@ -16,7 +16,7 @@ from kgc_pyg.errors import InputError, check_choice
 lazy from kgc_pyg.data.readers import attributes
 lazy from kgc_pyg.run import Run
 lazy from kgc_pyg.run.jobs.seeds import Repeats
-lazy from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES
+lazy from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES, adds_evidence
 lazy from kgc_pyg.run.jobs.warm_start import WarmStart
 lazy from kgc_pyg.training.models import feature_models, takes_features
 lazy from kgc_pyg.training.parallel import choose_device, core_minutes, world
@@ -87,7 +87,9 @@ def train(
     if show_recipe:
         if warm is None:
             limit = core_minutes(max_minutes, choose_device(device))
-            rows = kgc_pyg.training.choose_recipe(name, graph, recipe, changes, limit).explain()
+            reranked = adds_evidence(model, evidence, warm)
+            chosen = kgc_pyg.training.choose_recipe(name, graph, recipe, changes, limit, reranked)
+            rows = chosen.explain()
         else:
             rows = warm.recipe(warm.follow(graph), changes).explain()
         return print_json(rows) if as_json else _print_recipe(rows)

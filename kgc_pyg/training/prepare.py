@@ -40,6 +40,7 @@ def prepare(
     seed: int = 0,
     device: torch.device | str = "cpu",
     max_minutes: float | None = None,
+    evidence: bool = False,
 ) -> tuple[KGEModel, Recipe]:
     """Builds a named model, or gives a built one the graph. A job that cannot fit is refused."""
     device, settings = torch.device(device), settings or {}
@@ -57,9 +58,8 @@ def prepare(
         return model, chosen
     if not isinstance(model, str):
         raise InputError(f"model is a name or a KGEModel, not a {type(model).__name__}.")
-    chosen = choose_recipe(
-        model.lower(), graph, recipe, settings, core_minutes(max_minutes, device)
-    )
+    limit = core_minutes(max_minutes, device)
+    chosen = choose_recipe(model.lower(), graph, recipe, settings, limit, evidence)
     return _built(graph, model.lower(), chosen, seed, device), chosen
 
 

@@ -257,6 +257,17 @@ def test_the_recipe_shows_where_each_setting_came_from(cli):
     assert origins["steps"] in cli("train", "demo", "--show-recipe", *ALONE)
 
 
+@pytest.mark.parametrize(("flags", "evidence"), [([], True), (["--model", "optice"], False)])
+def test_the_recipe_that_is_shown_knows_whether_evidence_follows(cli, monkeypatch, flags, evidence):
+    table = {"quick": {"steps": {"usual": 4, "reranked": 2}, "hidden_channels": 8}}
+    monkeypatch.setattr("kgc_pyg.training.recipes._model_file", lambda _: ("optice.toml", table))
+    rows = json.loads(cli("train", "demo", "--show-recipe", "--json", *flags))
+    shown = next(row["value"] for row in rows if row["setting"] == "steps")
+    job = ["train", "demo", "--out", "run", "--json", "--resume", "--recipe", "auto", *flags]
+    assert shown == json.loads(cli(*job))["steps"] == (2 if evidence else 4)
+    assert json.loads(cli(*job))["start_step"] == shown
+
+
 @pytest.mark.parametrize("stored", ["new", "format-1-reade"])
 def test_measuring_the_probabilities_changes_nothing(cli, run, tmp_path, stored):
     if stored == "new":

@@ -130,3 +130,12 @@ def test_a_short_time_limit_narrows_the_model_unless_the_graph_is_small_or_a_wid
     assert [width(usual, {}, x) for x in (0.1, 2, 20**0.5, 10, 600)] == [80, 80, 168, 352, 352]
     assert width(usual, {"hidden_channels": 300}, 1) == 300
     assert choose_recipe("optice", small, core_minutes=0.1) == choose_recipe("optice", small)
+
+
+def test_evidence_halves_the_steps_only_on_a_dense_graph_of_usual_size():
+    def steps(*size):
+        return [choose_recipe("optice", sized(*size), evidence=x).steps for x in (False, True)]
+
+    assert steps(20_000, 100 * 2048) == [4000, 2000]  # 40 and 20 epochs of 100 batches
+    for size in ((2000, 200_000), (50_000, 150_000), (100_000, 1_000_000)):
+        assert len(set(steps(*size))) == 1

@@ -15,6 +15,7 @@ from kgc_pyg.run import folder
 from kgc_pyg.run.folder.checkpoint import Checkpoint, read_checkpoint
 from kgc_pyg.run.jobs.fitting import fingerprint
 from kgc_pyg.run.record import Record
+from kgc_pyg.run.stages import EvidenceStage
 from kgc_pyg.training.parallel import core_minutes
 from kgc_pyg.training.recipe import Recipe
 from kgc_pyg.training.recipes import RecipeSource, choose_recipe, stored_recipe
@@ -79,7 +80,8 @@ def find_earlier(
     own = None
     if "recipe" in job:
         limit = core_minutes(asked["max_minutes"], device)
-        chosen = choose_recipe(job["model"], graph, recipe, settings, limit)
+        evidence = EvidenceStage.kind in job["stages"]
+        chosen = choose_recipe(job["model"], graph, recipe, settings, limit, evidence)
         own = _own_recipe(target, job, chosen, recipe, overwrite)
     return Earlier(job, graph, own, checkpoint)
 

@@ -13,7 +13,6 @@ import torch
 import torch.distributed as dist
 from torch_geometric.nn import KGEModel
 
-from kgc_pyg.data.graph import KnowledgeGraph
 from kgc_pyg.datasets import resolve
 from kgc_pyg.errors import InputError
 from kgc_pyg.evaluation.matching import check_fit, in_ids_of
@@ -36,6 +35,12 @@ from kgc_pyg.training.storage import describe
 DEFAULT_MODEL, RULES = "optice", "rules"
 TAKEN = "Go on with --resume, replace it with --overwrite, or name another --out."
 logger = logging.getLogger("kgc_pyg")
+
+
+def adds_evidence(model: object, evidence: bool | None, warm: WarmStart | None) -> bool:
+    """What `train` makes of its arguments of these names."""
+    by_default = model is None and (warm is None or warm.has_evidence)
+    return by_default if evidence is None else evidence
 
 
 def train(
@@ -87,9 +92,9 @@ def train(
     if resume and out is None:
         raise InputError("--resume needs --out.")
     warm = None if start_from is None else WarmStart.of(start_from, model, recipe)
-    by_default = (DEFAULT_MODEL, True) if warm is None else (warm.name, warm.has_evidence)
-    wants_evidence = (model is None and by_default[1]) if evidence is None else evidence
-    model = by_default[0] if model is None else model
+    wants_evidence = adds_evidence(model, evidence, warm)
+    if model is None:
+        model = DEFAULT_MODEL if warm is None else warm.name
     device, settings, callbacks = choose_device(device), settings or {}, checked(callbacks)
     if isinstance(model, type):
         graph = resolve(graph)
@@ -136,7 +141,12 @@ def train(
     start = None if warm is None else warm.evidence_start(graph)
     stages: list[Stage] = [RulesStage(start=start)]
     if name != RULES:
-        first = _embedding_stage(graph, model, recipe, settings, seed, device, max_minutes)
+        built, chosen = prepare(
+            graph, model, recipe, settings, seed, device, max_minutes, wants_evidence
+        )
+        if isinstance(recipe, Recipe) and not settings:  # it knows its own layers
+            chosen = replace(chosen, origins=chosen.origins | recipe.origins)
+        first = EmbeddingStage(built, chosen)
         first.callbacks = callbacks
         if warm is not None:
             first.initialise = warm.initialiser(first, graph, seed)
@@ -164,18 +174,3 @@ def train(
         if processes > 1:
             dist.barrier()
     return Run(stages, graph, record, shared=instance is not None)
-
-
-def _embedding_stage(
-    graph: KnowledgeGraph,
-    model: str | KGEModel,
-    recipe: RecipeSource,
-    settings: Mapping[str, Any],
-    seed: int,
-    device: torch.device,
-    max_minutes: float | None,
-) -> EmbeddingStage:
-    built, chosen = prepare(graph, model, recipe, settings, seed, device, max_minutes)
-    if isinstance(recipe, Recipe) and not settings:  # it knows its own layers
-        chosen = replace(chosen, origins=chosen.origins | recipe.origins)
-    return EmbeddingStage(built, chosen)

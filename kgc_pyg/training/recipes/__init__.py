@@ -33,7 +33,7 @@ def best_known(model: str) -> list[str]:
 
 
 def _packaged(
-    model: str, name: str, graph: KnowledgeGraph, core_minutes: float
+    model: str, name: str, graph: KnowledgeGraph, core_minutes: float, evidence: bool
 ) -> tuple[str, dict[str, Any]]:
     """Where a packaged recipe stands, and its values. It is one table, and inherits from none."""
     file, tables = _model_file(model)
@@ -52,7 +52,8 @@ def _packaged(
             f"{model} has no best recipe for this graph{where}. Leave out --recipe, or search for "
             "one with kgc-pyg tune."
         )
-    values = follow(table, GraphSize(graph.num_nodes, graph.num_edges, dataset, core_minutes))
+    size = GraphSize(graph.num_nodes, graph.num_edges, dataset, core_minutes, evidence)
+    values = follow(table, size)
     if file == _FALLBACK and "hidden_channels" not in model_settings(model):
         del values["hidden_channels"]
     return f"{file} [{heading}]", values
@@ -84,6 +85,7 @@ def choose_recipe(
     recipe: RecipeSource = None,
     settings: Mapping[str, Any] | None = None,
     core_minutes: float = math.inf,
+    evidence: bool = False,
 ) -> Recipe:
     """The recipe for a job. Each value is from the last of four layers that has it.
 
@@ -95,6 +97,7 @@ def choose_recipe(
         recipe: `quick` (the default), `auto` (from the size alone), `best`, `paper`, or else a
             TOML file, a dictionary or a `Recipe`, which changes the quick recipe.
         core_minutes: A time limit times the number of threads. A short one narrows the model.
+        evidence: Whether evidence will re-rank the model, which may then train for fewer steps.
     """
     model_settings(model)  # refuses an unknown name before it is used as that of a file
     name, own = "quick", {}
@@ -106,7 +109,7 @@ def choose_recipe(
         own = {str(recipe): _read(recipe)}
     elif recipe is not None:
         name = str(recipe)
-    table, packaged = _packaged(name_of(model), name, graph, core_minutes)
+    table, packaged = _packaged(name_of(model), name, graph, core_minutes, evidence)
     return _layered(model, {table: packaged, **own, "settings": settings or {}})
 
 

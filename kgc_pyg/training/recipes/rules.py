@@ -20,18 +20,22 @@ class Kind(NamedTuple):
 class GraphSize:
     """All that a packaged recipe knows of a job. `dataset` is empty but for a benchmark.
 
-    `core_minutes` is a time limit times the number of threads.
+    `core_minutes` is a time limit times the number of threads, and `evidence` says whether that
+    stage follows.
     """
 
     entities: int
     triples: int
     dataset: str = ""
     core_minutes: float = math.inf
+    evidence: bool = False
 
     def kinds(self) -> dict[str, Kind]:
         """Where a graph is of two kinds, the later one's value wins."""
         entities, density = self.entities, self.triples / self.entities
         return {
+            # Evidence makes up for most of what a longer training would add.
+            "reranked": Kind(self.evidence, self.evidence),
             # With few triples for each entity, a row is seldom used and must move far when it is.
             "thin": Kind(density < 6, _ramp(density, 7.2, 5)),
             # Whole tables cost too much to touch in each step.
