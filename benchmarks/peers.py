@@ -137,7 +137,10 @@ def race(data: str, pattern: str = "") -> None:
 
 def plot(path: str) -> None:
     results = json.loads((RESULTS / "peers.json").read_text())
-    raced = [data for data in PEERS if any(key.startswith(data) for key in results)]
+    entered = {data: [*OURS, *(f"{x}, first trial" for x in PEERS[data])] for data in PEERS}
+    raced = [
+        data for data, names in entered.items() if all(f"{data}: {x}" in results for x in names)
+    ]
     figure, _ = canvas(len(raced), size=(3 + 4 * len(raced), 4.4))
     for axes, data in zip(figure.axes, raced):
         for name in OURS:
