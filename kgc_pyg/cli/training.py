@@ -16,7 +16,7 @@ from kgc_pyg.errors import InputError, check_choice
 lazy from kgc_pyg.data.readers import attributes
 lazy from kgc_pyg.run import Run
 lazy from kgc_pyg.run.jobs.seeds import Repeats
-lazy from kgc_pyg.run.jobs.train import DEFAULT_MODEL, RULES, adds_evidence
+lazy from kgc_pyg.run.jobs.train import RULES, with_defaults
 lazy from kgc_pyg.run.jobs.warm_start import WarmStart
 lazy from kgc_pyg.training.models import feature_models, takes_features
 lazy from kgc_pyg.training.parallel import choose_device, core_minutes, world
@@ -70,7 +70,7 @@ def train(
         check_choice("grouping", by, ("relation", "category"))
     # This also refuses a misspelt name, before a long read.
     warm = None if start_from is None else WarmStart.of(start_from, model, recipe)
-    name = (model or (DEFAULT_MODEL if warm is None else warm.name)).lower()
+    name, reranked = with_defaults(model.lower() if model else None, evidence, warm)
     if name == RULES and show_recipe:
         raise InputError("--model rules has no recipe.")
     if (name == RULES or not takes_features(name)) and features is not None:
@@ -87,7 +87,6 @@ def train(
     if show_recipe:
         if warm is None:
             limit = core_minutes(max_minutes, choose_device(device))
-            reranked = adds_evidence(model, evidence, warm)
             chosen = kgc_pyg.training.choose_recipe(name, graph, recipe, changes, limit, reranked)
             rows = chosen.explain()
         else:

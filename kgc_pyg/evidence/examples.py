@@ -64,7 +64,7 @@ class Examples:
 
     @classmethod
     def joined(cls, parts: Iterable[Examples], most: int) -> Examples | None:
-        """Up to `most` queries in all, or `None` for none. Only one part is held at a time."""
+        """Up to `most` queries, copied as they come, or `None` if no shortlist has an answer."""
         wholes, size = list[Tensor](), 0
         for part in parts:
             columns = vars(part).values()
@@ -72,7 +72,8 @@ class Examples:
             for whole, values in zip(wholes, columns):
                 whole[size : size + len(values)] = values
             size += len(part.anchor)
-        return cls(*(x[:size] for x in wholes)) if size else None
+        joined = cls(*(x[:size] for x in wholes)) if size else None
+        return joined if joined is not None and joined.true.any() else None
 
     def sample(self) -> Tensor:
         """The features of some real candidates."""

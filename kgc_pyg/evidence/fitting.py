@@ -163,7 +163,7 @@ def _practised(
     most, deadline = round(budget.effort * most), budget.deadline(share)
     batches = _practice_batches(graph, evidence, size, most, budget.effort, deadline)
     examples = Examples.joined(batches, most)
-    if examples is None or not examples.true.any():
+    if examples is None:
         return None
     network = Network(len(FEATURES), 2 * graph.num_relations)
     network.standardise(examples.sample())
@@ -185,7 +185,7 @@ def _learn_from_validation(
     valid, deadline = graph.triples("valid"), budget.deadline(0.6)
     batches = Examples.batches(examiner, valid, evidence.size, _VALIDATION_QUERIES, deadline)
     examples = Examples.joined(batches, _VALIDATION_QUERIES)
-    if examples is None or not examples.true.any():
+    if examples is None:
         evidence.report["unused"] = "no validation triple's answer was on its shortlist"
         return
     first = practised or Network(len(FEATURES), 2 * graph.num_relations)

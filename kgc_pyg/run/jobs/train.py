@@ -37,10 +37,14 @@ TAKEN = "Go on with --resume, replace it with --overwrite, or name another --out
 logger = logging.getLogger("kgc_pyg")
 
 
-def adds_evidence(model: object, evidence: bool | None, warm: WarmStart | None) -> bool:
-    """What `train` makes of its arguments of these names."""
-    by_default = model is None and (warm is None or warm.has_evidence)
-    return by_default if evidence is None else evidence
+def with_defaults[Model](
+    model: Model | None, evidence: bool | None, warm: WarmStart | None
+) -> tuple[Model | str, bool]:
+    """The model to train, and whether evidence follows it."""
+    if model is not None:
+        return model, bool(evidence)
+    name, follows = (DEFAULT_MODEL, True) if warm is None else (warm.name, warm.has_evidence)
+    return name, follows if evidence is None else evidence
 
 
 def train(
@@ -92,9 +96,7 @@ def train(
     if resume and out is None:
         raise InputError("--resume needs --out.")
     warm = None if start_from is None else WarmStart.of(start_from, model, recipe)
-    wants_evidence = adds_evidence(model, evidence, warm)
-    if model is None:
-        model = DEFAULT_MODEL if warm is None else warm.name
+    model, wants_evidence = with_defaults(model, evidence, warm)
     device, settings, callbacks = choose_device(device), settings or {}, checked(callbacks)
     if isinstance(model, type):
         graph = resolve(graph)
