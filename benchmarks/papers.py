@@ -61,7 +61,13 @@ BUDGETS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "optice-short": {
         "fb15k-237": {**_OPTICE_SHORT, "lr": 0.05},
-        "wn18rr": {**_OPTICE_SHORT, "lr": 0.1, "scale": 6.0},
+        "wn18rr": {
+            **_OPTICE_SHORT,
+            "lr": 0.1,
+            "scale": 6.0,
+            "shared_lr_factor": 2.0,
+            "softmax_weight": 0.5,
+        },
     },
     "reade-short": dict.fromkeys(
         (*PAIR, "umls"), {"steps": 700, "hidden_channels": 100, **_CHECKS}
