@@ -12,6 +12,7 @@ from kgc_pyg.training.parallel import world
 _FULL_EFFORT_SECONDS, _USUAL_FACTS = 140, 100_000  # of one core, from that size up
 _LEAST_EFFORT, _AMPLE_EFFORT = 0.05, 0.5
 _SHARE = 0.5  # of a time limit, at most
+_SLACK = 2  # a model gains less from more time than late evidence loses
 _HURRIED = 0.8  # the share of its usual time that an effort takes when time is not ample
 
 
@@ -25,7 +26,9 @@ def _seconds_wanted(graph: KnowledgeGraph) -> float:
 def seconds_reserved(graph: KnowledgeGraph, limit: float) -> float:
     """The evidence's part of a whole run's `limit`, in seconds."""
     seconds, wanted = _SHARE * limit, _seconds_wanted(graph)
-    return min(seconds, wanted) if seconds >= _AMPLE_EFFORT * wanted else _HURRIED * seconds
+    if seconds < _AMPLE_EFFORT * wanted:
+        return _HURRIED * seconds
+    return min(seconds, _SLACK * wanted)
 
 
 @dataclass
@@ -55,3 +58,7 @@ class Budget:
 
     def deadline(self, share: float) -> float:
         return self.start + share * self.seconds
+
+    def before(self, share: float) -> bool:
+        """Whether less than that share of the time has passed."""
+        return time.perf_counter() < self.deadline(share)

@@ -29,6 +29,8 @@ _PARTS = 8  # of the training facts, of which one is hidden at a time
 _NEWCOMERS = 0.015
 # The size of the shortlists, the share of a time limit, and the most queries.
 _PRACTICE_FOR_MODEL, _PRACTICE_ALONE = (Size(16, 48), 0.4, 40_000), (WITHOUT_MODEL, 0.6, 15_000)
+# Practice mines again. Begun after this share of a limit, it would take the validation split's time.
+_LATEST_PRACTICE = 0.2
 _VALIDATION_QUERIES = 24_000
 
 
@@ -85,7 +87,7 @@ def fit_evidence(
     network = None
     if start is not None and start.practised:
         network = next(iter(start.practised))
-    elif model is None or (budget.ample and start is None):
+    elif model is None or (budget.ample and start is None and budget.before(_LATEST_PRACTICE)):
         show("practising on hidden training facts")
         network = _practised(graph, evidence, model is not None, blind, budget)
     evidence.practised.extend([] if network is None else [copy.deepcopy(network)])
@@ -99,7 +101,7 @@ def fit_evidence(
     if start is not None and start.gaps:
         evidence.gaps = start.gaps
         evidence.report |= {key: x for key, x in start.report.items() if key.startswith("gaps")}
-    elif budget.ample and time.perf_counter() < budget.deadline(0.85):
+    elif budget.ample and budget.before(0.85):
         show("fitting probabilities")
         evidence = with_gaps(graph, evidence, examiner)
     return evidence
@@ -199,7 +201,7 @@ def _learn_from_validation(
     epochs, rate = 2 + 2 * budget.effort, 8e-3 if practised is None else 3e-3
     for i, network in enumerate(ranker):
         seconds = (budget.deadline(0.95) - time.perf_counter()) / (FOLDS - i)
-        if budget.ample or practised is not None:
+        if practised is not None:
             examples.teach(network, fold_of(*query) != i, epochs, rate, seconds)
         else:
             examples.teach_quickly(network, fold_of(*query) != i, epochs, evidence.size, seconds)

@@ -1,5 +1,6 @@
 import copy
 import json
+import time
 
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from kgc_pyg.datasets.demo import family_trees
 from kgc_pyg.evaluation import TIE_RULES, sweep
 from kgc_pyg.evaluation.evaluator import Evaluator
 from kgc_pyg.evidence import fitting
+from kgc_pyg.evidence.budget import Budget
 from kgc_pyg.evidence.network import Network, fit
 from kgc_pyg.run.stages import EvidenceStage, scorers, scoring
 
@@ -194,6 +196,16 @@ def test_the_stage_gets_its_share_of_a_time_limit(monkeypatch):
     model_seconds = run.history["seconds"].iloc[-1]
     assert given[0] == pytest.approx(max(1.2 - model_seconds, 0), abs=0.01)
     assert run.record["seconds"] > model_seconds
+
+
+@pytest.mark.parametrize(("spent", "practises"), [(0, True), (300, False)])
+def test_practice_gives_way_to_the_validation_split_when_time_is_short(
+    monkeypatch, spent, practises
+):
+    budget = Budget(start=time.perf_counter() - spent, seconds=1000)
+    monkeypatch.setattr(Budget, "of", lambda *_: budget)
+    evidence = kgc_pyg.train(noisy_families(), **QUICK).stages[-1].evidence
+    assert bool(evidence.practised) == practises and len(evidence.ranker)
 
 
 def test_a_job_that_stops_in_the_evidence_resumes_to_the_same_run(run, tmp_path, monkeypatch):
