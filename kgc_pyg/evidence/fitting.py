@@ -29,7 +29,7 @@ _PARTS = 8  # of the training facts, of which one is hidden at a time
 _NEWCOMERS = 0.015
 # The size of the shortlists, the share of a time limit, and the most queries.
 _PRACTICE_FOR_MODEL, _PRACTICE_ALONE = (Size(16, 48), 0.4, 40_000), (WITHOUT_MODEL, 0.6, 15_000)
-# Practice mines again. Begun after this share of a limit, it would take the validation split's time.
+# Practice mines again. Begun after this share of a limit, it would crowd out the validation split.
 _LATEST_PRACTICE = 0.2
 _VALIDATION_QUERIES = 24_000
 
