@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.nn.fusing import Result, Rows, fused, split
-from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer, shared_rows
 
 
@@ -56,7 +55,7 @@ class FactorScorer(ProductScorer):
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         relation, asks_head = self.side(relation)
         every = self.relations(torch.arange(self.model.num_relations, device=relation.device))
-        scores = self.link(inner(self.between(anchor, answer, asks_head), every))
+        scores = self.link(self.products(self.between(anchor, answer, asks_head), every))
         return F.cross_entropy(scores, relation, reduction="none")
 
     def relations(self, index: Tensor) -> Tensor:

@@ -11,8 +11,9 @@ from torch_geometric.nn import KGEModel
 from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.errors import InputError
 from kgc_pyg.nn.fusing import Result, fused
-from kgc_pyg.nn.product import inner, paired_inner
+from kgc_pyg.nn.product import paired_inner
 from kgc_pyg.nn.protocol import device_of, is_reciprocal
+from kgc_pyg.nn.sampled_product import sampled_inner
 
 Queries = tuple[Tensor, ...]
 _FORWARD_ELEMENTS = 2**22
@@ -27,10 +28,12 @@ class Step:
     Attributes:
         queries: The anchors, directed relations and answers of the batch.
         nodes: Every entity that will be scored, or `None` for all.
+        gradient_samples: The candidates that a query's gradient is estimated from, or 0 for all.
     """
 
     queries: tuple[Tensor, Tensor, Tensor]
     nodes: Tensor | None = None
+    gradient_samples: int = 0
 
 
 class Scorer:
@@ -180,8 +183,13 @@ class ProductScorer(Scorer):
         """The score for a product. It must not fall as the product rises."""
         return product if offset is None else product + offset
 
+    def products(self, vectors: Tensor, candidates: Tensor) -> Tensor:
+        """Every vector times every candidate, with the gradient that the step asks for."""
+        return sampled_inner(vectors, candidates, self.step.gradient_samples if self.step else 0)
+
     def scores(self, queries: Queries, candidates: Tensor) -> Tensor:
-        return self.link(inner(queries[0], candidates), *(x[..., None] for x in queries[1:]))
+        offsets = (x[..., None] for x in queries[1:])
+        return self.link(self.products(queries[0], candidates), *offsets)
 
     def pairs(self, queries: Queries, candidates: Tensor) -> Tensor:
         return self.link(*_dot(queries[0], candidates), *queries[1:])

@@ -92,7 +92,7 @@ class Objective:
     ) -> Tensor:
         anchor, relation, _ = batch.queries()
         nodes = None if all_entities else batch.entities()
-        scorer = dispatch.scorer(self.model, Step(whole, nodes))
+        scorer = dispatch.scorer(self.model, Step(whole, nodes, self.recipe.gradient_samples))
         one_product = batch.negatives is None or (all_entities and scorer.product)
         needs = any(x.needs_anchors for _, x in self.regularisers), len(self.regularisers) > 0
 

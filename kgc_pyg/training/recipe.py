@@ -49,6 +49,9 @@ class Recipe:
     degree_power: float = _setting(
         0.0, "Draws negatives by this power of their degree + 1.", search_range=(0.0, 1.0)
     )
+    gradient_samples: int = _setting(
+        0, "Estimates a query's gradient from this many of its negatives. 0 takes them all."
+    )
     group_size: int = _setting(0, "The triples that share negatives. 0 is the whole batch.")
     anchor_negative: bool = _setting(
         False, "Adds the query's own entity as a negative.", search_choices=True

@@ -1,12 +1,12 @@
 """Penalties on a batch's true triples. Each gives one value a triple."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from kgc_pyg.errors import InputError
+from kgc_pyg.nn.fusing import Result, fused
 from kgc_pyg.nn.scoring import Queries, Scorer
 
 
@@ -24,10 +24,19 @@ class Regulariser(NamedTuple):
     needs_anchors: bool = True
 
 
+@fused
+def _squares(_: Any, x: Any) -> Result:
+    return Result(sums=[x * x])
+
+
+def _squared_lengths(first: Tensor, second: Tensor) -> Tensor:
+    return _squares(first)[0] + _squares(second)[0]
+
+
 def _l2(scorer: Scorer, batch: Positives) -> Tensor:
     if not batch.queries[0].is_floating_point():
         raise InputError("l2_weight needs a model with a scorer of its own.")
-    return torch.cat([batch.queries[0], batch.answers], dim=1).square().sum(dim=1)
+    return _squared_lengths(batch.queries[0], batch.answers)
 
 
 def _n3(scorer: Scorer, batch: Positives) -> Tensor:
@@ -37,10 +46,8 @@ def _n3(scorer: Scorer, batch: Positives) -> Tensor:
 def _dura(scorer: Scorer, batch: Positives) -> Tensor:
     """DURA (Zhang et al. 2020), with the weights that its authors give ComplEx."""
     dual = scorer.dual_queries(batch.answers, batch.relation)
-    query, dual, anchor, answer = (
-        x.square().sum(dim=1) for x in (batch.queries[0], dual, batch.anchors, batch.answers)
-    )
-    return 1.5 * (query + dual) + 0.5 * (anchor + answer)
+    entities = _squared_lengths(batch.anchors, batch.answers)
+    return 1.5 * _squared_lengths(batch.queries[0], dual) + 0.5 * entities
 
 
 def _relation_prediction(scorer: Scorer, batch: Positives) -> Tensor:

@@ -49,3 +49,13 @@ def test_tucker_equals_its_equation():
     ]
     scores = model(*torch.tensor(TRIPLES).T)
     assert_same_gradients(scores, torch.stack(expected), list(model.parameters()))
+
+
+def test_tucker_gives_the_same_queries_by_a_matrix_for_each_relation():
+    model = random_model(("tucker", {"relation_channels": 3}, True), GRAPH, 4).double()
+    anchor, relation = torch.randint(30, (40,)), torch.tensor([6, 0, 6, 3]).repeat(10)
+    z, h = model.node_emb(anchor), model.rel_emb(relation)
+    expected = torch.einsum("ijk,bi,bj->bk", model.decoder.core, z, h)
+    assert_same_gradients(
+        *model.scorer().queries(anchor, relation), expected, list(model.parameters())
+    )

@@ -7,7 +7,7 @@ from torch_geometric.nn import RGCNConv
 
 from kgc_pyg.data.known import both_sides
 from kgc_pyg.nn import SACN, ContrastiveLoss, ReadE, scorer
-from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, take
 from kgc_pyg.nn.kge.tucker import TuckERDecoder
 from kgc_pyg.nn.scoring import Step
 from kgc_pyg.transforms import relation_graph
@@ -180,6 +180,13 @@ def test_a_large_fanout_gives_the_whole_graphs_result(name):
     torch.testing.assert_close(sampled, encoded(model)[nodes])
 
 
+@pytest.mark.parametrize("name", ["reade", "sacn", "rgcn", "compgcn"])
+def test_encoding_some_rows_gives_those_rows_of_the_whole(name):
+    model = random_model((name, {"num_layers": 2}, False), GRAPH)
+    graph, rows = model.graph.entities, torch.tensor([3, 0, 3])
+    torch.testing.assert_close(model.encode(graph, rows=rows), model.encode(graph)[rows])
+
+
 def test_the_penalty_is_lambda_times_the_loss_over_the_layers_output():
     settings = {"drop_ratio": 0.0, "contrastive_size": 0, "contrastive_weight": 0.2, "norm": False}
     model = random_model(("reade", settings, False), GRAPH)
@@ -239,8 +246,8 @@ def test_any_encoder_goes_with_any_decoder():
             super().__init__()
             self.convs.append(RGCNConv(8, 8, num_relations=6))
 
-        def forward(self, z, h, graph, kept):
-            return self.convs[0](z, *graph.typed_edges(kept))
+        def forward(self, z, h, graph, kept, rows):
+            return take(self.convs[0](z, *graph.typed_edges(kept)), rows)
 
     parts = {"encoder": Relational(), "decoder": TuckERDecoder(8, 8, 0.0, 0.0)}
     model = GraphModel(5, 3, 8, GRAPH.edge_index, GRAPH.edge_type, **parts).eval()

@@ -15,7 +15,9 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 @pytest.mark.parametrize("name", ["optice", "poptice", "aoptice", "complex", "rotate", "distmult"])
-@pytest.mark.parametrize("settings", [{}, {"group_size": 1}, {"negatives": 0}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"group_size": 1}, {"negatives": 0}, {"gradient_samples": 2}], ids=str
+)
 def test_a_steps_loss_never_reads_a_value_back_from_the_device(name, settings, monkeypatch):
     """A meta tensor has no values, so whatever would make the host wait fails on it."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
@@ -78,6 +80,7 @@ def ask_everything(run, tmp_path):
         *((name, {}) for name in MODELS),
         ("optice", {"sparse": True, "group_size": 4, "degree_power": 0.5}),
         ("optice", {"negatives": 0, "loss": "binary"}),
+        ("complex", {"gradient_samples": 2}),
         ("reade", {"fanout": 2, "sparse": True, "relation_weight": 1.0}),
         ("reade", {"fast": False}),
     ],

@@ -9,7 +9,7 @@ from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.nn.entity_graph import EntityGraph
 from kgc_pyg.nn.kge.conve import ConvEDecoder
 from kgc_pyg.nn.kge.diagonal import DiagonalScorer, DistMultDecoder
-from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, GraphScorer
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, GraphScorer, take
 from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.protocol import StepSize
 from kgc_pyg.nn.scoring import Scorer, Step
@@ -117,21 +117,25 @@ class CompGCNEncoder(GraphEncoder):
         self.compose = _COMPOSITIONS[composition]
         self.convs.extend(CompGCNLayer(width, composition) for _ in range(num_layers))
 
-    def forward(self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None) -> Tensor:
+    def forward(
+        self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None, rows: Tensor | None
+    ) -> Tensor:
         (source, target), relation = graph.typed_edges(kept)
         keys, order = pack((target, relation), (len(h),)).sort(stable=True)
         groups, size = keys.unique_consecutive(return_counts=True)
         target, relation = unpack(groups, (len(h),))
         source, start = source.index_select(0, order), size.cumsum(0) - size
-        row = target + len(z) * (relation >= graph.num_relations)  # one block for each direction
+        row = 2 * target + (relation >= graph.num_relations)  # one for each direction
         share = size.to(z.dtype) / size.new_zeros(2 * len(z)).index_add_(0, row, size)[row]
 
         for conv in self.convs:
             mean = F.embedding_bag(source, z, start, mode="mean")
             messages = self.compose(mean, h.index_select(0, relation)) * share[:, None]
-            out, into = z.new_zeros(2 * len(z), z.size(1)).index_add_(0, row, messages).chunk(2)
+            heard = z.new_zeros(2 * len(z), z.size(1)).index_add_(0, row, messages)
+            wanted = rows if conv is self.convs[-1] else None
+            heard, z = take(heard.view(len(z), -1), wanted), take(z, wanted)
             own = inner(self.compose(z, conv.loop), conv.lin_self.weight)
-            z = (own + inner(out, conv.lin_out.weight) + inner(into, conv.lin_in.weight)).tanh()
+            z = (own + inner(heard, torch.cat([conv.lin_out.weight, conv.lin_in.weight], 1))).tanh()
             h = conv.lin_rel(h)
         return z
 

@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.nn.kge.graph_model import GraphScorer
-from kgc_pyg.nn.product import inner
 
 
 class DistMultDecoder(torch.nn.Module):
@@ -35,5 +34,5 @@ class DiagonalScorer(GraphScorer):
         return answer * self.diagonals.index_select(0, relation)
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
-        scores = self.link(inner(anchor * answer, self.diagonals))
+        scores = self.link(self.products(anchor * answer, self.diagonals))
         return F.cross_entropy(scores, relation, reduction="none")

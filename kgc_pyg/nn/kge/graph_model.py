@@ -19,6 +19,11 @@ from kgc_pyg.nn.settings import Dropout, NonNegative, Setting
 from kgc_pyg.nn.training_graph import TrainingGraph
 
 
+def take(table: Tensor, rows: Tensor | None) -> Tensor:
+    """Some rows of a table or, with `None`, the table itself."""
+    return table if rows is None else F.embedding(rows, table)
+
+
 class GraphEncoder(torch.nn.Module):
     """The part of a `GraphModel` that passes messages. Its layers go in `convs`, one a hop."""
 
@@ -30,15 +35,19 @@ class GraphEncoder(torch.nn.Module):
         for conv in self.convs:
             conv.reset_parameters()
 
-    def forward(self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None) -> Tensor:
+    def forward(
+        self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None, rows: Tensor | None
+    ) -> Tensor:
         """Encodes the entities.
 
         Args:
-            z: One row for each node of `graph`. So is the result.
+            z: One row for each node of `graph`.
             h: `[2R, d_r]`, the embeddings of the relations and their inverses.
             graph: The whole graph, or the part that a training step needs.
             kept: 1 for each of its supports that passes messages, and 0 for the others. With
                 `None`, all do.
+            rows: The positions of the nodes to return, or `None` for all. The last layer need
+                not transform the others: see `take`.
         """
         raise NotImplementedError
 
@@ -172,9 +181,14 @@ class GraphModel(DecoderModel):
         x = F.normalize(self.x if nodes is None else self.x[nodes], dim=1)
         return z + self.lin_x(x)
 
-    def encode(self, graph: EntityGraph, kept: Tensor | None = None) -> Tensor:
-        """One row for each node of `graph`, from messages over the supports that are `kept`."""
-        return self.encoder(self.embed(graph.nodes), self._all_rows(self.rel_emb), graph, kept)
+    def encode(
+        self, graph: EntityGraph, kept: Tensor | None = None, rows: Tensor | None = None
+    ) -> Tensor:
+        """The nodes of `graph`, or those at `rows`, after messages over the `kept` supports."""
+        z, h = self.embed(graph.nodes), self._all_rows(self.rel_emb)
+        if rows is not None and len(rows) < len(z):
+            return self.encoder(z, h, graph, kept, rows)
+        return take(self.encoder(z, h, graph, kept, None), rows)
 
     def relations(self) -> Tensor:
         """`[2R, d_r]`: the encoded relations, and then their inverses."""
@@ -194,19 +208,14 @@ class GraphScorer(DecoderScorer):
         if self.nodes is not None and model.fanout:
             graph = graph.around(self.nodes, len(model.encoder.convs), model.fanout)
         kept = graph.without(step.queries) if step is not None and model.hide_batch else None
-        self.encoded = model.encode(graph, kept)
-        if self.nodes is not None:  # one small table, so that each look-up's gradient is small
-            self.encoded = _rows(self.encoded, graph.nodes, self.nodes)
+        # One small table, so that each look-up's gradient is small.
+        rows = None if self.nodes is None else graph.positions(self.nodes)
+        self.encoded = model.encode(graph, kept, rows)
         self.h = model.relations()
 
     def relations(self, index: Tensor) -> Tensor:
         return self.h.index_select(0, index)
 
     def candidates(self, index: Tensor) -> Tensor:
-        rows = _rows(self.encoded, self.nodes, index)
-        return dropout(rows, self.model.entity_dropout, self.model.training)
-
-
-def _rows(table: Tensor, nodes: Tensor | None, index: Tensor) -> Tensor:
-    position = index if nodes is None else torch.searchsorted(nodes, index.contiguous())
-    return F.embedding(position, table)
+        rows = index if self.nodes is None else torch.searchsorted(self.nodes, index.contiguous())
+        return dropout(take(self.encoded, rows), self.model.entity_dropout, self.model.training)

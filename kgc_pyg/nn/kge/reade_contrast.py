@@ -31,7 +31,7 @@ class ViewContrast(torch.nn.Module):
         views = []
         for _ in range(2):
             kept = (sample_kept(degree, self.drop_ratio) for degree in model.graph.degrees)
-            p = model.encode(graph, graph.within(*kept)).index_select(0, position)
+            p = model.encode(graph, graph.within(*kept), position)
             z = encoder.represent(p, gates[:, None])
             # Sigmoids are all positive, so their cosines would all be close to 1.
             views.append(F.layer_norm(z, z.shape[-1:], eps=1e-8) if encoder.norm else z)

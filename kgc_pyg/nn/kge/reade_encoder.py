@@ -7,7 +7,7 @@ from torch import Tensor
 from kgc_pyg.nn.conv import ReadEConv, RelationGraphConv
 from kgc_pyg.nn.conv.base import sigmoid
 from kgc_pyg.nn.entity_graph import EntityGraph
-from kgc_pyg.nn.kge.graph_model import GraphEncoder
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, take
 from kgc_pyg.nn.training_graph import TrainingGraph
 
 
@@ -49,14 +49,16 @@ class ReadEEncoder(GraphEncoder):
         for conv in (*self.convs, *self.relation_convs):
             conv.reset_parameters(identity=self.init != "random")
 
-    def forward(self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None) -> Tensor:
+    def forward(
+        self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None, rows: Tensor | None
+    ) -> Tensor:
         if not self.neighbor_weight:
-            return z
+            return take(z, rows)
         share = z.new_ones(graph.edge_index.size(1)) if kept is None else graph.mean_weights(kept)
         weight = self.neighbor_weight * share.to(z.dtype)
         for conv in self.convs:
             z = conv.smooth(z, graph.edge_index, weight)
-        return z
+        return take(z, rows)
 
     def relations(self, h: Tensor, graph: TrainingGraph) -> Tensor:
         """:math:`h_r`. The inverse relations use the same graph among themselves."""

@@ -7,7 +7,7 @@ from torch_geometric.nn import RGCNConv
 from kgc_pyg.nn.conv.base import weighted_sum
 from kgc_pyg.nn.entity_graph import EntityGraph
 from kgc_pyg.nn.kge.diagonal import DiagonalScorer, DistMultDecoder
-from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, take
 from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.protocol import StepSize
 from kgc_pyg.nn.scoring import Scorer, Step
@@ -77,15 +77,18 @@ class RGCNEncoder(GraphEncoder):
         for conv in self.convs:  # so that training starts close to DistMult
             torch.nn.init.eye_(conv.root)
 
-    def forward(self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None) -> Tensor:
+    def forward(
+        self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None, rows: Tensor | None
+    ) -> Tensor:
         relation, target = graph.directed_relation, graph.target
         kept = z.new_ones(len(target)) if kept is None else kept.to(z.dtype)
         degree = z.new_zeros(len(z)).index_add_(0, target, kept)
         share = kept / degree.clamp_(min=1).index_select(0, target)
         for i, conv in enumerate(self.convs):
             x = z.relu() if i else z
-            z = inner(x, conv.root.T)
+            wanted = rows if conv is self.convs[-1] else None
+            z = inner(take(x, wanted), conv.root.T)
             for coefficients, basis in zip(conv.comp.T, conv.weight):
                 weight = graph.per_edge(coefficients.index_select(0, relation) * share)
-                z = z + inner(weighted_sum(x, graph.edge_index, weight), basis.T)
+                z = z + inner(take(weighted_sum(x, graph.edge_index, weight), wanted), basis.T)
         return z

@@ -8,7 +8,7 @@ from kgc_pyg.nn.conv.base import Aggregation
 from kgc_pyg.nn.conv_transe import ConvTransE, Init
 from kgc_pyg.nn.entity_graph import EntityGraph
 from kgc_pyg.nn.kge.diagonal import DiagonalScorer
-from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel
+from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, take
 from kgc_pyg.nn.scoring import Scorer, Step
 from kgc_pyg.nn.settings import Count, Dropout, Positive, Share
 
@@ -97,12 +97,15 @@ class SACNEncoder(GraphEncoder):
         for conv in self.convs:
             conv.reset_parameters(identity=self.init != "random")
 
-    def forward(self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None) -> Tensor:
+    def forward(
+        self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None, rows: Tensor | None
+    ) -> Tensor:
         relation = graph.relation
         share = graph.mean_weights(kept) if kept is not None and self.aggr == "mean" else 1
         for conv, norm in zip(self.convs, self.norms):
             alpha = (self.neighbor_weight * conv.alpha).index_select(0, relation)
             weight = graph.per_edge(alpha if kept is None else alpha * kept) * share
             with torch.autocast(z.device.type, enabled=False):  # bfloat16 is too coarse near ½
-                z = norm(conv.activate(conv.smooth(z, graph.edge_index, weight)))
+                z = conv.smooth(z, graph.edge_index, weight)
+                z = norm(conv.activate(take(z, rows) if conv is self.convs[-1] else z))
         return z

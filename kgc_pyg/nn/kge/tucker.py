@@ -4,10 +4,14 @@ import torch
 from torch import Tensor
 
 from kgc_pyg.nn.dropout import dropout
-from kgc_pyg.nn.kge.decoder_model import DecoderModel
+from kgc_pyg.nn.kge.decoder_model import DecoderModel, DecoderScorer
 from kgc_pyg.nn.product import working_dtype
 from kgc_pyg.nn.protocol import StepSize
+from kgc_pyg.nn.scoring import Queries, Scorer, Step
 from kgc_pyg.nn.settings import Count, Dropout
+
+# A relation's matrix repays the making once about this many queries share it.
+_QUERIES_FOR_A_MATRIX = 4
 
 
 class TuckER(DecoderModel):
@@ -43,6 +47,9 @@ class TuckER(DecoderModel):
         super().__init__(num_nodes, num_relations, hidden_channels, decoder=decoder, **kwargs)
         self.reset_parameters()
 
+    def scorer(self, step: Step | None = None) -> Scorer:
+        return TuckERScorer(self, step)
+
     def extra_memory(self, step: StepSize) -> dict[str, int]:
         return {"relation_channels or batch_size": 16 * step.queries * self.decoder.core[0].numel()}
 
@@ -58,10 +65,28 @@ class TuckERDecoder(torch.nn.Module):
     def reset_parameters(self) -> None:
         torch.nn.init.normal_(self.core, std=self.core[0].numel() ** -0.5)
 
-    def forward(self, z: Tensor, h: Tensor) -> Tensor:
-        # One product for all queries, with no matrix for each relation.
+    def forward(self, z: Tensor, h: Tensor, counts: list[int] | None = None) -> Tensor:
+        """With `counts`, row `i` of `h` is the relation of the next `counts[i]` rows of `z`."""
         dtype = working_dtype(z)
         left = dropout(z, self.input_dropout, self.training).to(dtype)
-        outer = left[:, :, None] * h.to(dtype)[:, None]
-        query = (outer.flatten(1) @ self.core.flatten(0, 1)).to(z.dtype)
-        return dropout(query, self.hidden_dropout, self.training)
+        if counts is None:  # one product for all queries, with no matrix for each relation
+            outer = left[:, :, None] * h.to(dtype)[:, None]
+            query = outer.flatten(1) @ self.core.flatten(0, 1)
+        else:
+            matrices = (h @ self.core.transpose(0, 1).flatten(1)).unflatten(1, (z.size(1), -1))
+            query = torch.cat([x @ matrix for x, matrix in zip(left.split(counts), matrices)])
+        return dropout(query.to(z.dtype), self.hidden_dropout, self.training)
+
+
+class TuckERScorer(DecoderScorer):
+    """On a CPU, queries that share few relations are multiplied by a matrix for each."""
+
+    def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
+        if not anchor.is_cpu or torch.compiler.is_compiling():
+            return super().queries(anchor, relation)
+        relations, counts = relation.unique(return_counts=True)
+        if len(anchor) <= _QUERIES_FOR_A_MATRIX * len(relations):
+            return super().queries(anchor, relation)
+        order = relation.argsort(stable=True)
+        z, h = self.candidates(anchor[order]), self.relations(relations)
+        return (self.model.decoder(z, h, counts.tolist()).index_select(0, order.argsort()),)
