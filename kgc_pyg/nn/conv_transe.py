@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_pyg.errors import check_choice
+from kgc_pyg.nn.crossing import cross
 from kgc_pyg.nn.dropout import dropout
 from kgc_pyg.nn.product import working_dtype
 from kgc_pyg.nn.settings import Setting
@@ -35,6 +36,8 @@ class ConvTransE(torch.nn.Module):
             relation starts with signs of its own, as in DistMult. `"random"` is torch's start.
         reflection: The share of dimensions that the identity start negates. That is still
             symmetric, but does not make each entity its own best answer.
+        crossing: The share of dimensions that either start swaps in pairs, so that a relation can
+            score a triple and its reverse differently from the first step.
 
     Shapes:
         z, h: `[..., d]`. The result is the query vector, `[..., d]`.
@@ -50,13 +53,14 @@ class ConvTransE(torch.nn.Module):
         norm: bool = False,
         init: str = "random",
         reflection: float = 0.0,
+        crossing: float = 0.0,
     ) -> None:
         super().__init__()
         check_choice("init", init, _LEAST_FILTERS)
         if num_filters < _LEAST_FILTERS[init]:
             raise ValueError(f"The {init} start needs at least {_LEAST_FILTERS[init]} filters.")
         self.hidden_channels, self.dropout = hidden_channels, dropout
-        self.init, self.reflection, self.norm = init, reflection, norm
+        self.init, self.reflection, self.crossing, self.norm = init, reflection, crossing, norm
         self.conv = torch.nn.Conv1d(2, num_filters, kernel_size, padding="same")
         self.lin = torch.nn.Linear(hidden_channels * num_filters, hidden_channels, bias=False)
         # The inputs come out of a sigmoid, and at first they hardly vary.
@@ -86,6 +90,7 @@ class ConvTransE(torch.nn.Module):
             parameter[: len(taps)] = 0
         self.conv.weight[: len(taps), :, (self.conv.kernel_size[0] - 1) // 2] = taps
         self.lin.weight.mul_(noise).view(size, size, -1).diagonal()[: len(taps)] += shares
+        self.lin.weight.copy_(cross(self.lin.weight.T, self.crossing).T)
 
     def forward(self, z: Tensor, h: Tensor, candidates: Tensor | None = None) -> Tensor:
         # With two input rows, a product over windows is far faster than `conv1d` on a CPU.

@@ -189,6 +189,12 @@ def test_the_decoder_starts_near_a_reflection_or_a_signed_minimum(product):
     assert (decoder(z, h) - expected).norm() < 0.2 * expected.norm()
 
 
+def test_crossing_swaps_a_share_of_the_starts_dimensions_in_pairs():
+    z, h = torch.randn(2, 50, 7)
+    plain, crossed = (ConvTransE(7, 4, init="product", crossing=x)(z, h) for x in (0.0, 0.75))
+    torch.testing.assert_close(crossed, plain[:, [1, 0, 3, 2, 4, 5, 6]])
+
+
 def test_the_product_start_needs_four_filters():
     with pytest.raises(ValueError, match="4 filters"):
         ConvTransE(8, 3, init="product")

@@ -4,7 +4,7 @@ from cases import assert_same_gradients, random_graph, random_model
 
 from kgc_pyg import InputError
 from kgc_pyg.nn import scorer
-from kgc_pyg.training import Objective, Recipe
+from kgc_pyg.training import MODELS, Objective, Recipe
 from kgc_pyg.training.optimizer import RowAdam
 
 GRAPH = random_graph()
@@ -53,6 +53,19 @@ def test_a_graph_models_regularisers_take_its_relations_as_diagonals(name):
     found, (a, r, t) = added_loss(model, relation_weight=0.3)
     expected = 0.3 * torch.nn.functional.cross_entropy((e[a] * e[t]) @ w.T, r)
     assert_same_gradients(found, expected, list(model.parameters()))
+
+
+@pytest.mark.parametrize("name", ["reade", "sacn"])
+def test_a_crossed_models_dual_query_gives_the_score_from_the_answers_end(name):
+    settings = {**CENTRED, "init": "product", "crossing": 0.5, "init_std": 1e-4}
+    model = MODELS[name](30, 4, 8, GRAPH.edge_index, GRAPH.edge_type, **settings).eval()
+    with torch.no_grad():  # so that the smooth sign is a sign
+        model.rel_emb.weight.abs_().add_(1).mul_(torch.randn(8).sign())
+    scoring, (a, r, t) = scorer(model), GRAPH.triples()
+    anchors, answers = scoring.candidates(a), scoring.candidates(t)
+    dual = (scoring.dual_queries(answers, r) * anchors).sum(dim=1)
+    scores = scoring.pairs(scoring.queries(a, r), answers)
+    assert (dual - scores).norm() < 0.01 * scores.norm()
 
 
 @pytest.mark.parametrize("name", ["tucker", "conve"])

@@ -39,6 +39,7 @@ class ReadE(GraphModel):
             the identity with no normalisation.
         init: How `ConvTransE` starts. Unless that is `"random"`, the layers start as the identity.
         reflection: The share of dimensions that the decoder's identity start negates.
+        crossing: The share of dimensions that the decoder's start swaps in pairs.
         num_filters: The decoder's number of kernels.
         kernel_size: The width of the decoder's kernels.
         feature_dropout: The dropout inside the decoder.
@@ -73,6 +74,7 @@ class ReadE(GraphModel):
         centred: bool = False,
         init: Init = "identity",
         reflection: Share = 0.5,
+        crossing: Share = 0.0,
         num_filters: Count = 16,
         kernel_size: Count = 3,
         feature_dropout: Dropout = 0.2,
@@ -97,7 +99,7 @@ class ReadE(GraphModel):
             centred,
         )
         kwargs["decoder"] = ConvTransE(
-            width, num_filters, kernel_size, feature_dropout, norm, init, reflection
+            width, num_filters, kernel_size, feature_dropout, norm, init, reflection, crossing
         )
         super().__init__(num_nodes, num_relations, width, edge_index, edge_type, x, **kwargs)
         self.fast, self.gate_lr_factor = fast, gate_lr_factor

@@ -29,7 +29,8 @@ class ReadEScorer(DiagonalScorer):
     def diagonals(self) -> Tensor:
         """The gates act on the anchor, and again on the candidate."""
         signs = self.model.decoder.diagonal(self.h) if self.encoder.centred else self.h
-        return signs * self.gates.prod(dim=1).square()
+        gates = self.gates.prod(dim=1)
+        return signs * (gates * self.facing(gates))
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         """Scores by the product that the decoder starts as. Decoding each relation is too slow."""
