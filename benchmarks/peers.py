@@ -137,12 +137,8 @@ def race(data: str, pattern: str = "") -> None:
 
 def plot(path: str) -> None:
     results = json.loads((RESULTS / "peers.json").read_text())
-    entered = {data: [*OURS, *(f"{x}, first trial" for x in PEERS[data])] for data in PEERS}
-    raced = [
-        data for data, names in entered.items() if all(f"{data}: {x}" in results for x in names)
-    ]
-    figure, _ = canvas(len(raced), size=(3 + 4 * len(raced), 4.4))
-    for axes, data in zip(figure.axes, raced):
+    figure, _ = canvas(len(PEERS), size=(3 + 4 * len(PEERS), 4.4))
+    for axes, data in zip(figure.axes, PEERS):
         for name in OURS:
             curve = results[f"{data}: {name}"]["curve"]
             axes.plot(*zip(*curve), label=name, marker="o", linewidth=2.5)

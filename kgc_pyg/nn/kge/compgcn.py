@@ -13,7 +13,7 @@ from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, GraphScorer, ta
 from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.protocol import StepSize
 from kgc_pyg.nn.scoring import Scorer, Step
-from kgc_pyg.nn.settings import Count, Dropout, Setting, Share
+from kgc_pyg.nn.settings import Count, Dropout, Setting
 from kgc_pyg.nn.training_graph import TrainingGraph
 
 
@@ -46,8 +46,6 @@ class CompGCN(GraphModel):
         num_layers: The number of message passing layers.
         composition: φ: `"mult"`, `"sub"`, or `"corr"` for circular correlation.
         score_function: The decoder: `"distmult"` or `"conve"`.
-        crossing: The share of dimensions that DistMult's query swaps in pairs. On those it is
-            SimplE, which can tell a triple from its reverse.
         num_filters: The number of ConvE's kernels.
         feature_dropout: Each of ConvE's three dropouts.
         **kwargs: The arguments of `GraphModel`.
@@ -65,14 +63,13 @@ class CompGCN(GraphModel):
         num_layers: Count = 1,
         composition: Annotated[str, Setting(choices=tuple(_COMPOSITIONS))] = "mult",
         score_function: Annotated[str, Setting(choices=("distmult", "conve"))] = "distmult",
-        crossing: Share = 0.0,
         num_filters: Count = 16,
         feature_dropout: Dropout = 0.1,
         **kwargs: Any,
     ) -> None:
         width = hidden_channels
         kwargs["encoder"] = CompGCNEncoder(width, num_layers, composition)
-        kwargs["decoder"] = DistMultDecoder(crossing)
+        kwargs["decoder"] = DistMultDecoder()
         if score_function == "conve":
             kwargs["decoder"] = ConvEDecoder(width, num_filters, 3, (feature_dropout,) * 3, True)
         super().__init__(num_nodes, num_relations, width, edge_index, edge_type, x, **kwargs)

@@ -11,17 +11,15 @@ from kgc_pyg.nn.kge.graph_model import GraphScorer
 
 
 class DistMultDecoder(torch.nn.Module):
-    r"""The query :math:`z \odot h`, with the share `crossing` of its dimensions swapped."""
+    r"""The query :math:`z \odot h`."""
 
-    def __init__(self, crossing: float = 0.0) -> None:
-        super().__init__()
-        self.crossing = crossing
+    crossing = 0.0
 
     def reset_parameters(self) -> None:
         """It has none."""
 
     def forward(self, z: Tensor, h: Tensor) -> Tensor:
-        return cross(z * h, self.crossing)
+        return z * h
 
     def diagonal(self, h: Tensor) -> Tensor:
         return h
