@@ -87,7 +87,8 @@ def test_one_more_entity_changes_only_settings_that_have_no_values_in_between(na
         a, b = (choose_recipe(name, sized(entities + i, 10**6)).flat() for i in (0, 1))
         near = {k: x if type(x) is str else pytest.approx(x, 0.02, 1e-3) for k, x in b.items()}
         changed = {key for key in a if a[key] != near[key]}
-        assert changed <= {"anchor_negative", "mask_known", "reciprocal", "sparse"}
+        switches = {"anchor_negative", "gradient_samples", "mask_known", "reciprocal", "sparse"}
+        assert changed <= switches
 
 
 @pytest.mark.parametrize(
