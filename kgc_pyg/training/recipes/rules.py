@@ -38,6 +38,8 @@ class GraphSize:
             "reranked": Kind(self.evidence, self.evidence),
             # With few triples for each entity, a row is seldom used and must move far when it is.
             "thin": Kind(density < 6, _ramp(density, 7.2, 5)),
+            # With fewer still, there is little to generalise from, and much decay pays.
+            "very-thin": Kind(density < 3, _ramp(density, 4, 2.5)),
             # Whole tables cost too much to touch in each step.
             "large": Kind(entities >= 100_000, _ramp(entities, 50_000, 100_000)),
             # In a short time, many steps of a narrow model gain more than a few of a wide one.
