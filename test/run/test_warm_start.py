@@ -83,6 +83,11 @@ def test_a_warm_start_learns_new_names_and_keeps_the_rest(run, weeks):
     }
 
 
+def test_a_strong_decay_lowers_a_warm_starts_rate(weeks):
+    old = train(weeks[0], "optice", settings={**SMALL, "lr": 0.6, "weight_decay": 0.5})
+    assert train(weeks[1], start_from=old).record["recipe"]["lr"] == 0.03 / 0.5
+
+
 def test_a_chain_of_warm_starts_does_not_shrink(run):
     second = train(run.graph, start_from=run)
     assert train(run.graph, start_from=second).record["recipe"] == second.record["recipe"]

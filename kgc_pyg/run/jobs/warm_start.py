@@ -27,6 +27,8 @@ from kgc_pyg.training.storage import describe
 # It takes the full rate to unlearn removed facts, which would otherwise lead the answers.
 _LEAST_STEPS, _STEPS_BY_CHANGE = 0.1, 2.0
 _LEAST_RATE, _RATE_BY_CHANGE = 0.25, 50.0
+# Of the weights, in one step. With more, they forget the earlier run and have no time to relearn.
+_MOST_DECAY = 0.03
 _SHORT_RUN = {
     "schedule": "linear",
     "warmup": 0.1,
@@ -141,10 +143,13 @@ class WarmStart:
         if not record.get("finished", True):
             changed += max(1 - record["steps"] / stage.recipe.steps, 0)
         steps = full["steps"] * min(_LEAST_STEPS + _STEPS_BY_CHANGE * changed, 1)
+        rate = full["lr"] * min(_LEAST_RATE + _RATE_BY_CHANGE * changed, 1)
+        if decay := stage.recipe.weight_decay:
+            rate = min(rate, _MOST_DECAY / decay)
         warm = {
             **_SHORT_RUN,
             "steps": math.ceil(steps * max(len(now) / len(before), 1)),
-            "lr": float(f"{full['lr'] * min(_LEAST_RATE + _RATE_BY_CHANGE * changed, 1):.3g}"),
+            "lr": float(f"{rate:.3g}"),
         }
         chosen = choose_recipe(self.name, graph, stage.recipe.flat() | warm, settings)
         origins = {
