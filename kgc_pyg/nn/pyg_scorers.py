@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kgc_pyg.nn.complex_vectors import between, multiply, n3_penalty
 from kgc_pyg.nn.fusing import Result, Rows, fused, split
 from kgc_pyg.nn.scoring import ProductScorer, Queries, Scorer, shared_rows
 
@@ -19,24 +20,6 @@ def _joined(_: Any, re: Any, im: Any) -> Result:
     return Result([re, im])
 
 
-@fused
-def _multiply(_: Any, x: Any, re: Any, im: Any, sign: Any) -> Result:
-    """The complex product of `x` and `re + sign * im * i`, real parts and then imaginary parts."""
-    return Result([x[0] * re - x[1] * sign * im, x[0] * sign * im + x[1] * re])
-
-
-@fused
-def _between(_: Any, head: Any, tail: Any, sign: Any) -> Result:
-    """`tail` times the conjugate of `head`. A `sign` of -1 swaps the two."""
-    real = head[0] * tail[0] + head[1] * tail[1]
-    return Result([real, sign * (head[0] * tail[1] - head[1] * tail[0])])
-
-
-@fused
-def _cubed_moduli(_: Any, parts: Any) -> Result:
-    return Result(sums=[sum(part * part for part in parts) ** 1.5])
-
-
 class FactorScorer(ProductScorer):
     """A score that is linear in each of the head, the relation and the tail."""
 
@@ -44,10 +27,7 @@ class FactorScorer(ProductScorer):
 
     def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
         rows, position = shared_rows(self.side(relation)[0], self.model.num_relations)
-        first, middle, last = (
-            _cubed_moduli(split(x, self.parts))[0] for x in (anchor, self.relations(rows), answer)
-        )
-        return first + middle.index_select(0, position) + last
+        return n3_penalty(anchor, Rows(self.relations(rows), position), answer, self.parts)
 
     def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
         return answer * self.relations(self.side(relation)[0])
@@ -83,7 +63,7 @@ class ComplExScorer(FactorScorer):
         re, im = (
             Rows(part(rows), position) for part in (self.model.rel_emb, self.model.rel_emb_im)
         )
-        return _multiply(split(x, 2), re, im, direction * _sign(head)[:, 0])[0]
+        return multiply(split(x, 2), re, im, direction * _sign(head)[:, 0])[0]
 
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         return (self._rotated(self.candidates(anchor), relation, 1),)
@@ -98,7 +78,7 @@ class ComplExScorer(FactorScorer):
         return self._rotated(answer, relation, -1)
 
     def between(self, anchor: Tensor, answer: Tensor, asks_head: Tensor) -> Tensor:
-        return _between(split(anchor, 2), split(answer, 2), _sign(asks_head)[:, 0])[0]
+        return between(split(anchor, 2), split(answer, 2), _sign(asks_head)[:, 0])[0]
 
 
 class RotatEScorer(ProductScorer):
@@ -112,7 +92,7 @@ class RotatEScorer(ProductScorer):
     def queries(self, anchor: Tensor, relation: Tensor) -> Queries:
         relation, head = self.side(relation)
         x, angle = split(self._entities(anchor), 2), self.model.rel_emb(relation)
-        (q,) = _multiply(x, angle.cos(), angle.sin(), _sign(head)[:, 0])
+        (q,) = multiply(x, angle.cos(), angle.sin(), _sign(head)[:, 0])
         return F.pad(2 * q, (0, 1), value=-1.0), -q.square().sum(dim=1)
 
     def candidates(self, index: Tensor) -> Tensor:

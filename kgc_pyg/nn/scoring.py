@@ -136,7 +136,7 @@ class Scorer:
 
         The anchors and the answers come as `candidates` prepares them.
         """
-        raise InputError("n3_weight is for complex and distmult.")
+        raise InputError("n3_weight is for complex, distmult, reade, sacn, rgcn and compgcn.")
 
     def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
         """`[b, w]`: the vectors whose products with the anchors score the triples from the far end.
@@ -153,7 +153,8 @@ class Scorer:
         The anchors and the answers come as `candidates` prepares them.
         """
         raise InputError(
-            "relation_weight is for complex, distmult, reade, sacn, rgcn and compgcn's distmult."
+            "relation_weight is for complex, distmult, reade, sacn, rgcn, and compgcn with "
+            "distmult's or complex's score."
         )
 
     def penalty(self) -> Tensor | float:

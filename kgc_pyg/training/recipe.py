@@ -95,7 +95,9 @@ class Recipe:
     l2_weight: float = _setting(
         0.0, "Penalises the squared lengths of the query and the answer.", search_factor=3
     )
-    n3_weight: float = _setting(0.0, "The N3 penalty, for complex and distmult.", search_factor=4)
+    n3_weight: float = _setting(
+        0.0, "The N3 penalty, for complex, distmult and graph models.", search_factor=4
+    )
     dura_weight: float = _setting(
         0.0, "The DURA penalty on both entities and the queries from both ends.", search_factor=2
     )

@@ -6,7 +6,7 @@ from cases import assert_same_gradients, graph_of, random_graph, random_model
 from torch_geometric.nn import RGCNConv
 
 from kgc_pyg.data.known import both_sides
-from kgc_pyg.nn import SACN, ContrastiveLoss, ReadE, scorer
+from kgc_pyg.nn import SACN, CompGCN, ContrastiveLoss, ReadE, scorer
 from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, take
 from kgc_pyg.nn.kge.tucker import TuckERDecoder
 from kgc_pyg.nn.scoring import Step
@@ -126,6 +126,14 @@ def test_compgcn_decodes_with_conve_even_where_no_message_passes(composition):
     z, h = encoded(model), model.relations()
     expected = model.decoder(z[:2], h) @ z[2]
     torch.testing.assert_close(model(torch.arange(2), torch.arange(2), torch.tensor(2)), expected)
+
+
+def test_compgcns_messages_may_start_silent_and_still_get_a_gradient():
+    model = CompGCN(5, 3, 8, GRAPH.edge_index, GRAPH.edge_type, message_init=0.0).eval()
+    torch.testing.assert_close(encoded(model), model.node_emb.weight.tanh())
+    model.loss(*(x[:1] for x in GRAPH.triples())).backward()
+    conv = model.encoder.convs[0]
+    assert conv.lin_in.weight.grad.any() and conv.lin_out.weight.grad.any()
 
 
 def encoded(model, step=None):

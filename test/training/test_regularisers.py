@@ -1,6 +1,7 @@
 import pytest
 import torch
 from cases import assert_same_gradients, random_graph, random_model
+from torch.nn.functional import cross_entropy
 
 from kgc_pyg import InputError
 from kgc_pyg.nn import scorer
@@ -51,8 +52,34 @@ def test_a_graph_models_regularisers_take_its_relations_as_diagonals(name):
     expected = 0.3 * dura(scoring.queries(a, r)[0], e[t] * w[r], e[a], e[t])
     assert_same_gradients(found, expected, list(model.parameters()))
     found, (a, r, t) = added_loss(model, relation_weight=0.3)
-    expected = 0.3 * torch.nn.functional.cross_entropy((e[a] * e[t]) @ w.T, r)
+    expected = 0.3 * cross_entropy((e[a] * e[t]) @ w.T, r)
     assert_same_gradients(found, expected, list(model.parameters()))
+    found, (a, r, t) = added_loss(model, n3_weight=0.3)
+    cubes = torch.cat([e[a], model.relations()[r], e[t]], dim=1).abs() ** 3
+    assert_same_gradients(found, 0.3 * cubes.sum(dim=1).mean(), list(model.parameters()))
+
+
+def test_a_complex_decoders_score_and_regularisers_equal_their_formulas():
+    settings = {"score_function": "complex", "hide_batch": False}
+    model = random_model(("compgcn", settings, False), GRAPH, size=8).double()
+
+    def assert_adds(key, formula):
+        encoded = scorer(model).candidates(torch.arange(30)), model.relations()
+        e, w = (torch.complex(*x.chunk(2, dim=1)) for x in encoded)
+        found, (a, r, t) = added_loss(model, **{key: 0.3})
+        torch.testing.assert_close(model(a, r, t), (e[a] * w[r] * e[t].conj()).sum(1).real)
+        assert_same_gradients(found, 0.3 * formula(e[a], w, r, e[t]), list(model.parameters()))
+
+    assert_adds("dura_weight", lambda a, w, r, t: dura(a * w[r], t * w[r].conj(), a, t))
+    assert_adds(
+        "n3_weight", lambda a, w, r, t: (torch.cat([a, w[r], t], 1).abs() ** 3).sum(1).mean()
+    )
+    assert_adds("relation_weight", lambda a, w, r, t: cross_entropy(((a * t.conj()) @ w.T).real, r))
+
+
+def test_a_complex_decoder_refuses_an_odd_width():
+    with pytest.raises(InputError, match="even hidden_channels, but it is 7"):
+        random_model(("compgcn", {"score_function": "complex"}, False), GRAPH, size=7)
 
 
 @pytest.mark.parametrize("name", ["reade", "sacn"])

@@ -7,13 +7,14 @@ from torch import Tensor
 
 from kgc_pyg.data.keys import pack, unpack
 from kgc_pyg.nn.entity_graph import EntityGraph
+from kgc_pyg.nn.kge.complex_decoder import ComplExDecoder, ComplExDecoderScorer
 from kgc_pyg.nn.kge.conve import ConvEDecoder
 from kgc_pyg.nn.kge.diagonal import DiagonalScorer, DistMultDecoder
 from kgc_pyg.nn.kge.graph_model import GraphEncoder, GraphModel, GraphScorer, take
 from kgc_pyg.nn.product import inner
 from kgc_pyg.nn.protocol import StepSize
 from kgc_pyg.nn.scoring import Scorer, Step
-from kgc_pyg.nn.settings import Count, Dropout, Setting
+from kgc_pyg.nn.settings import Count, Dropout, NonNegative, Setting
 from kgc_pyg.nn.training_graph import TrainingGraph
 
 
@@ -45,7 +46,10 @@ class CompGCN(GraphModel):
     Args:
         num_layers: The number of message passing layers.
         composition: φ: `"mult"`, `"sub"`, or `"corr"` for circular correlation.
-        score_function: The decoder: `"distmult"` or `"conve"`.
+        score_function: The decoder: `"distmult"`, `"conve"`, or `"complex"`, which the paper does
+            not use.
+        message_init: Multiplies the first, random values of the messages' two matrices. With 0,
+            messages start silent and carry only what is learnt.
         num_filters: The number of ConvE's kernels.
         feature_dropout: Each of ConvE's three dropouts.
         **kwargs: The arguments of `GraphModel`.
@@ -62,22 +66,27 @@ class CompGCN(GraphModel):
         *,
         num_layers: Count = 1,
         composition: Annotated[str, Setting(choices=tuple(_COMPOSITIONS))] = "mult",
-        score_function: Annotated[str, Setting(choices=("distmult", "conve"))] = "distmult",
+        score_function: Annotated[str, Setting(choices=("distmult", "complex", "conve"))] = (
+            "distmult"
+        ),
+        message_init: NonNegative = 1.0,
         num_filters: Count = 16,
         feature_dropout: Dropout = 0.1,
         **kwargs: Any,
     ) -> None:
         width = hidden_channels
-        kwargs["encoder"] = CompGCNEncoder(width, num_layers, composition)
+        kwargs["encoder"] = CompGCNEncoder(width, num_layers, composition, message_init)
         kwargs["decoder"] = DistMultDecoder()
+        if score_function == "complex":
+            kwargs["decoder"] = ComplExDecoder(width)
         if score_function == "conve":
             kwargs["decoder"] = ConvEDecoder(width, num_filters, 3, (feature_dropout,) * 3, True)
         super().__init__(num_nodes, num_relations, width, edge_index, edge_type, x, **kwargs)
         self.reset_parameters()
 
     def scorer(self, step: Step | None = None) -> Scorer:
-        diagonal = isinstance(self.decoder, DistMultDecoder)
-        return (DiagonalScorer if diagonal else GraphScorer)(self, step)
+        scorers = {DistMultDecoder: DiagonalScorer, ComplExDecoder: ComplExDecoderScorer}
+        return scorers.get(type(self.decoder), GraphScorer)(self, step)
 
     def extra_memory(self, step: StepSize) -> dict[str, int]:
         # Ranking passes messages over the whole graph, whatever the fanout.
@@ -90,9 +99,9 @@ class CompGCN(GraphModel):
 class CompGCNLayer(torch.nn.Module):
     """The weights of one layer."""
 
-    def __init__(self, width: int, composition: str) -> None:
+    def __init__(self, width: int, composition: str, message_init: float) -> None:
         super().__init__()
-        self.composition = composition
+        self.composition, self.message_init = composition, message_init
         self.loop = torch.nn.Parameter(torch.empty(1, width))
         self.lin_out, self.lin_in, self.lin_self, self.lin_rel = (
             torch.nn.Linear(width, width, bias=False) for _ in range(4)
@@ -101,8 +110,9 @@ class CompGCNLayer(torch.nn.Module):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         """The self-loop starts by passing an entity on, which correlation does in reverse order."""
-        self.lin_out.reset_parameters()
-        self.lin_in.reset_parameters()
+        for lin in (self.lin_out, self.lin_in):
+            lin.reset_parameters()
+            lin.weight.mul_(self.message_init)
         torch.nn.init.eye_(self.lin_self.weight)
         torch.nn.init.eye_(self.lin_rel.weight)
         self.loop.fill_(self.composition == "mult")
@@ -112,10 +122,10 @@ class CompGCNLayer(torch.nn.Module):
 class CompGCNEncoder(GraphEncoder):
     """Each φ is affine in the entity, so neighbours under one relation are averaged first."""
 
-    def __init__(self, width: int, num_layers: int, composition: str) -> None:
+    def __init__(self, width: int, num_layers: int, composition: str, message_init: float) -> None:
         super().__init__()
         self.compose = _COMPOSITIONS[composition]
-        self.convs.extend(CompGCNLayer(width, composition) for _ in range(num_layers))
+        self.convs.extend(CompGCNLayer(width, composition, message_init) for _ in range(num_layers))
 
     def forward(
         self, z: Tensor, h: Tensor, graph: EntityGraph, kept: Tensor | None, rows: Tensor | None

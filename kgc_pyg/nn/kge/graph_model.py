@@ -10,8 +10,10 @@ from torch.nn import Embedding
 
 from kgc_pyg.data.known import check_size
 from kgc_pyg.errors import InputError
+from kgc_pyg.nn.complex_vectors import n3_penalty
 from kgc_pyg.nn.dropout import dropout
 from kgc_pyg.nn.entity_graph import EntityGraph
+from kgc_pyg.nn.fusing import Rows
 from kgc_pyg.nn.kge.decoder_model import DecoderModel, DecoderScorer
 from kgc_pyg.nn.protocol import StepSize
 from kgc_pyg.nn.scoring import Scorer, Step
@@ -201,6 +203,9 @@ class GraphModel(DecoderModel):
 class GraphScorer(DecoderScorer):
     """Passes messages once, when it is made."""
 
+    #: 2 where the decoder reads the vectors as complex.
+    parts = 1
+
     def __init__(self, model: GraphModel, step: Step | None = None) -> None:
         super().__init__(model, step)
         self.nodes = None if step is None or step.nodes is None else step.nodes.sort().values
@@ -219,3 +224,6 @@ class GraphScorer(DecoderScorer):
     def candidates(self, index: Tensor) -> Tensor:
         rows = index if self.nodes is None else torch.searchsorted(self.nodes, index.contiguous())
         return dropout(take(self.encoded, rows), self.model.entity_dropout, self.model.training)
+
+    def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        return n3_penalty(anchor, Rows(self.h, relation), answer, self.parts)
