@@ -40,10 +40,13 @@ class GraphSize:
             "thin": Kind(density < 6, _ramp(density, 7.2, 5)),
             # With fewer still, there is little to generalise from, and much decay pays.
             "very-thin": Kind(density < 3, _ramp(density, 4, 2.5)),
+            # With many, a large share of a query's candidates are true answers too.
+            "very-dense": Kind(density >= 24, _ramp(density, 20, 28)),
             # Whole tables cost too much to touch in each step.
             "large": Kind(entities >= 100_000, _ramp(entities, 50_000, 100_000)),
             # In a short time, many steps of a narrow model gain more than a few of a wide one.
             "brief": Kind(self.core_minutes < 4.5, _ramp(min(self.core_minutes, 10), 10, 2)),
+            "medium": Kind(entities < 25_000, _ramp(entities, 35_000, 15_000)),
             "small": Kind(entities < 5_000, _ramp(entities, 10_000, 2_500)),
         }
 
