@@ -12,7 +12,7 @@ VARIANTS = [
     ("reade", {"fast": False}, False),
     ("reade", {"num_layers": 2}, False),
     ("reade", {"centred": True, "norm": False}, False),
-    ("compgcn", {"score_function": "complex", "hidden_channels": 8}, False),
+    ("compgcn", {"score_function": "complex"}, False),
 ]
 
 

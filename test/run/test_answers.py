@@ -148,7 +148,7 @@ def test_exported_vectors_give_predicts_top_k(variant, tmp_path):
         found = files["candidates"]["name"][np.argsort(-index @ vector)[:6]]
         assert list(found) == list(run.predict(*query, k=6, include_known=True)[end])
     row = files["entities"].set_index("name")["vector"]["e7"]
-    assert row[: run.model.hidden_channels].tolist() == run.model.node_emb.weight[7].tolist()
+    assert row[:7].tolist() == run.model.node_emb.weight[7].tolist()
     with pytest.raises(InputError, match="--overwrite"):
         run.export(tmp_path)
 

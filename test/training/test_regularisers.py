@@ -1,7 +1,7 @@
 import pytest
 import torch
 from cases import assert_same_gradients, random_graph, random_model
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 
 from kgc_pyg import InputError
 from kgc_pyg.nn import scorer
@@ -59,13 +59,14 @@ def test_a_graph_models_regularisers_take_its_relations_as_diagonals(name):
     assert_same_gradients(found, 0.3 * cubes.sum(dim=1).mean(), list(model.parameters()))
 
 
-def test_a_complex_decoders_score_and_regularisers_equal_their_formulas():
+@pytest.mark.parametrize("size", [7, 8])
+def test_a_complex_decoders_score_and_regularisers_equal_their_formulas(size):
     settings = {"score_function": "complex", "hide_batch": False}
-    model = random_model(("compgcn", settings, False), GRAPH, size=8).double()
+    model = random_model(("compgcn", settings, False), GRAPH, size).double()
 
     def assert_adds(key, formula):
         encoded = scorer(model).candidates(torch.arange(30)), model.relations()
-        e, w = (torch.complex(*x.chunk(2, dim=1)) for x in encoded)
+        e, w = (torch.complex(x[:, :4], pad(x[:, 4:], (0, 8 - size))) for x in encoded)
         found, (a, r, t) = added_loss(model, **{key: 0.3})
         torch.testing.assert_close(model(a, r, t), (e[a] * w[r] * e[t].conj()).sum(1).real)
         assert_same_gradients(found, 0.3 * formula(e[a], w, r, e[t]), list(model.parameters()))
@@ -75,11 +76,6 @@ def test_a_complex_decoders_score_and_regularisers_equal_their_formulas():
         "n3_weight", lambda a, w, r, t: (torch.cat([a, w[r], t], 1).abs() ** 3).sum(1).mean()
     )
     assert_adds("relation_weight", lambda a, w, r, t: cross_entropy(((a * t.conj()) @ w.T).real, r))
-
-
-def test_a_complex_decoder_refuses_an_odd_width():
-    with pytest.raises(InputError, match="even hidden_channels, but it is 7"):
-        random_model(("compgcn", {"score_function": "complex"}, False), GRAPH, size=7)
 
 
 @pytest.mark.parametrize("name", ["reade", "sacn"])

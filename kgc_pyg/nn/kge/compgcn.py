@@ -78,7 +78,7 @@ class CompGCN(GraphModel):
         kwargs["encoder"] = CompGCNEncoder(width, num_layers, composition, message_init)
         kwargs["decoder"] = DistMultDecoder()
         if score_function == "complex":
-            kwargs["decoder"] = ComplExDecoder(width)
+            kwargs["decoder"] = ComplExDecoder()
         if score_function == "conve":
             kwargs["decoder"] = ConvEDecoder(width, num_filters, 3, (feature_dropout,) * 3, True)
         super().__init__(num_nodes, num_relations, width, edge_index, edge_type, x, **kwargs)

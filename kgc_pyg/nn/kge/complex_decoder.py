@@ -4,25 +4,25 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_pyg.errors import InputError
-from kgc_pyg.nn.complex_vectors import between, multiply
-from kgc_pyg.nn.fusing import split
+from kgc_pyg.nn.complex_vectors import between, multiply, n3_penalty
+from kgc_pyg.nn.fusing import Rows, split
 from kgc_pyg.nn.kge.graph_model import GraphScorer
 
 
+def _even(x: Tensor) -> Tensor:
+    return F.pad(x, (0, 1)) if x.size(1) % 2 else x
+
+
 def _times(z: Tensor, h: Tensor, sign: float) -> Tensor:
-    return multiply(split(z, 2), *h.chunk(2, dim=1), sign)[0]
+    product = multiply(split(_even(z), 2), *_even(h).chunk(2, dim=1), sign)[0]
+    return product[:, : z.size(1)]
 
 
 class ComplExDecoder(torch.nn.Module):
-    r"""The complex product :math:`z \odot h`. A vector's second half is its imaginary part."""
+    r"""The complex product :math:`z \odot h`.
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        if width % 2:
-            raise InputError(
-                f"score_function=complex needs an even hidden_channels, but it is {width}."
-            )
+    A vector's second half is its imaginary part. With an odd width, its last number is real.
+    """
 
     def reset_parameters(self) -> None:
         """It has none."""
@@ -34,11 +34,12 @@ class ComplExDecoder(torch.nn.Module):
 class ComplExDecoderScorer(GraphScorer):
     """ComplEx's regularisers, on the encoded entities and relations."""
 
-    parts = 2
+    def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
+        return n3_penalty(_even(anchor), Rows(_even(self.h), relation), _even(answer), parts=2)
 
     def dual_queries(self, answer: Tensor, relation: Tensor) -> Tensor:
         return _times(answer, self.relations(relation), -1.0)
 
     def relation_loss(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
-        scores = self.products(between(split(anchor, 2), split(answer, 2), 1.0)[0], self.h)
-        return F.cross_entropy(scores, relation, reduction="none")
+        (vectors,) = between(split(_even(anchor), 2), split(_even(answer), 2), 1.0)
+        return F.cross_entropy(self.products(vectors, _even(self.h)), relation, reduction="none")

@@ -203,9 +203,6 @@ class GraphModel(DecoderModel):
 class GraphScorer(DecoderScorer):
     """Passes messages once, when it is made."""
 
-    #: 2 where the decoder reads the vectors as complex.
-    parts = 1
-
     def __init__(self, model: GraphModel, step: Step | None = None) -> None:
         super().__init__(model, step)
         self.nodes = None if step is None or step.nodes is None else step.nodes.sort().values
@@ -226,4 +223,4 @@ class GraphScorer(DecoderScorer):
         return dropout(take(self.encoded, rows), self.model.entity_dropout, self.model.training)
 
     def n3(self, anchor: Tensor, relation: Tensor, answer: Tensor) -> Tensor:
-        return n3_penalty(anchor, Rows(self.h, relation), answer, self.parts)
+        return n3_penalty(anchor, Rows(self.h, relation), answer, parts=1)
